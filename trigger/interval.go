@@ -9,12 +9,15 @@ import (
 // At returns a trigger that fires once. The zero time means now.
 func At(when time.Time) Trigger {
 	if when.IsZero() {
-		when = now()
+		return &once{now(), defaulted}
 	}
-	return &once{when.Round(0)}
+	return &once{when.Round(0), given}
 }
 
-type once struct{ when time.Time }
+type once struct {
+	when   time.Time
+	origin origin
+}
 
 func (o *once) Next(after time.Time) time.Time {
 	if o.when.After(after) {
@@ -52,10 +55,11 @@ func newInterval(period time.Duration, set settings) (Trigger, error) {
 	if period <= 0 {
 		return nil, fmt.Errorf("trigger: period %v is not positive", period)
 	}
-	if set.start.IsZero() {
-		set.start = now().Add(period)
+	v := &interval{period, set}
+	if v.start.IsZero() {
+		v.start, v.origin = now().Add(period), defaulted
 	}
-	return &interval{period, set}, nil
+	return v, nil
 }
 
 type interval struct {

@@ -23,7 +23,7 @@ func LaterOnly() JitterOption { return func(j *jitter) { j.laterOnly = true } }
 // Use it with [LaterOnly]. A rebuilt trigger does not know what has run, so an
 // occurrence that ran early comes again if its own time is still ahead. One
 // that is kept with [Marshal] has no such gap.
-func Seed(seed uint64) JitterOption { return func(j *jitter) { j.seed = seed } }
+func Seed(seed uint64) JitterOption { return func(j *jitter) { j.seed, j.origin = seed, given } }
 
 // Jitter returns a trigger that moves each occurrence of t by its own amount
 // within ±d. The amount depends only on the seed and the occurrence, so each
@@ -39,7 +39,7 @@ func Jitter(t Trigger, d time.Duration, opts ...JitterOption) (Trigger, error) {
 	if err != nil {
 		return nil, err
 	}
-	j := &jitter{member: member, reach: d, seed: rand.Uint64(), made: now()}
+	j := &jitter{member: member, reach: d, seed: rand.Uint64(), origin: defaulted, made: now()}
 	for _, opt := range opts {
 		if opt == nil {
 			return nil, errNilOption
@@ -56,7 +56,7 @@ func Jitter(t Trigger, d time.Duration, opts ...JitterOption) (Trigger, error) {
 	if _, err := c.checkFires("Jitter found no first time; nest fewer of them, or use smaller amounts"); err != nil {
 		return nil, err
 	}
-	return j.asTrigger(c), nil
+	return j.asTrigger(c, newSearch(c, time.Local)).(Trigger), nil
 }
 
 type jitter struct {
@@ -64,6 +64,7 @@ type jitter struct {
 	reach     time.Duration
 	laterOnly bool
 	seed      uint64
+	origin    origin // of seed
 	made      time.Time
 }
 
@@ -72,6 +73,14 @@ func (j *jitter) combine() (*combination, error) {
 		return nil, fmt.Errorf("trigger: jitter %v is negative", j.reach)
 	}
 	return combine(j, j.member.shape().bounds, j.member)
+}
+
+// advance returns the most by which an occurrence can come early.
+func (j *jitter) advance() time.Duration {
+	if j.laterOnly {
+		return 0
+	}
+	return j.reach
 }
 
 // movedOnce is the jitter of a trigger that has an Instant.
@@ -84,9 +93,9 @@ func (m *movedOnce) Instant() time.Time { return m.when }
 
 // asTrigger passes the member's Instant method on. Without it, a scheduler
 // would take or refuse a jittered "now" by the luck of the seed.
-func (j *jitter) asTrigger(c *combination) Trigger {
+func (j *jitter) asTrigger(c *combination, s *search) node {
 	if _, ok := j.member.(interface{ Instant() time.Time }); ok {
-		if when := c.Next(time.Time{}); !when.IsZero() {
+		if when, _ := s.run(j, firstInstant); !when.IsZero() {
 			return &movedOnce{c, when}
 		}
 	}
@@ -141,10 +150,7 @@ func leastGap(n node) time.Duration {
 // probe scans the occurrences that can land at or after from, until none that
 // is left can land before the best so far.
 func (j *jitter) probe(from time.Time, s *search) (time.Time, bool) {
-	advance := j.reach
-	if j.laterOnly {
-		advance = 0
-	}
+	advance := j.advance()
 	var best time.Time
 	for cursor := later(from.Add(-j.reach), firstInstant); !s.stopped(); {
 		t, found := j.member.probe(cursor, s)
@@ -153,11 +159,8 @@ func (j *jitter) probe(from time.Time, s *search) (time.Time, bool) {
 		case t.IsZero() || !best.IsZero() && !soonest.Before(best):
 			return best, !best.IsZero()
 		case found:
-			if moved := j.target(t); improves(moved, from, best) || improves(t, from, best) {
-				if !moved.Equal(t) && (!mayMove(j.member, t, moved, s) || occursAt(j.member, moved, s)) {
-					moved = t
-				}
-				if improves(moved, from, best) {
+			if improves(t, from, best) || improves(j.target(t), from, best) {
+				if moved := j.landing(t, s); improves(moved, from, best) {
 					best = moved
 				}
 			}
@@ -169,6 +172,15 @@ func (j *jitter) probe(from time.Time, s *search) (time.Time, bool) {
 		cursor = t
 	}
 	return from, false
+}
+
+// landing returns the time at which the member's occurrence t fires.
+func (j *jitter) landing(t time.Time, s *search) time.Time {
+	moved := j.target(t)
+	if moved.Equal(t) || !mayMove(j.member, t, moved, s) || occursAt(j.member, moved, s) {
+		return t
+	}
+	return moved
 }
 
 func improves(t, from, best time.Time) bool {

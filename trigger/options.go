@@ -24,6 +24,7 @@ func End(t time.Time) Option { return func(s *settings) { s.end = t.Round(0) } }
 type settings struct {
 	loc *time.Location
 	bounds
+	origin origin // of start
 }
 
 var errNilOption = errors.New("trigger: an option is nil")

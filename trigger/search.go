@@ -46,9 +46,10 @@ type shape struct {
 	bounds             // its Start and End
 	common      bounds // what lies within every Start and End inside it
 	size, depth int
+	jittered    bool // it is or holds a jitter
 }
 
-func leaf(b bounds) shape { return shape{b, b, 1, 1} }
+func leaf(b bounds) shape { return shape{bounds: b, common: b, size: 1, depth: 1} }
 
 // A search is the state of one question to a combination.
 type search struct {
@@ -90,16 +91,43 @@ type combination struct {
 
 func combine(r rule, b bounds, members ...node) (*combination, error) {
 	outline := leaf(b)
+	_, outline.jittered = r.(*jitter)
 	for _, m := range members {
 		inner := m.shape()
 		outline.common = outline.common.intersect(inner.common)
 		outline.size += inner.size
+		outline.jittered = outline.jittered || inner.jittered
 		outline.depth = max(outline.depth, inner.depth+1)
 		if err := checkLimits(outline.size, outline.depth); err != nil {
 			return nil, err
 		}
 	}
 	return &combination{r, outline}, nil
+}
+
+// ruleOf returns the rule behind n, for a switch on its type.
+func ruleOf(n node) rule {
+	switch n := n.(type) {
+	case *combination:
+		return n.rule
+	case *movedOnce:
+		return n.rule
+	}
+	return n
+}
+
+func membersOf(n node) []node {
+	switch r := ruleOf(n).(type) {
+	case union:
+		return r
+	case intersection:
+		return r
+	case *filter:
+		return []node{r.member}
+	case *jitter:
+		return []node{r.member}
+	}
+	return nil
 }
 
 func checkLimits(size, depth int) error {

@@ -17,7 +17,7 @@ import (
 // A Trigger is a set of instants. Its method is that of robfig/cron's
 // Schedule, so each library takes the other's schedules.
 //
-// Two optional methods tell a scheduler what Next cannot:
+// Optional methods tell a scheduler what Next cannot:
 //
 //	Instant() time.Time
 //
@@ -29,6 +29,23 @@ import (
 // is on the triggers that [And], [Or], [During], [Except] and [Jitter] return.
 // It is Next, but with an error wrapping [ErrSearchLimit] when the search gave
 // up rather than ran out of times. A trigger of your own may have it too.
+//
+//	Occurrence(t time.Time) time.Time
+//	Immediate() time.Time
+//
+// are on the same triggers. Occurrence gives the time that t, one of the
+// trigger's times, had before any jitter. Immediate gives the first time that
+// comes from an At of the zero time, even if past, or else the zero time.
+//
+//	Anchor() time.Time
+//	Rewind(now time.Time) Trigger
+//	CountFrom(since time.Time) Trigger
+//
+// are on the triggers that may have read the clock for a default: the start of
+// an interval, the time of an At, or when a Jitter was made. Anchor gives the
+// latest such reading, or the zero time. Rewind gives a copy in which the
+// readings after now are now. CountFrom gives a copy whose intervals and
+// jitters were made at since; it moves no At, and nothing that was stored.
 type Trigger interface {
 	// Next returns the first time strictly after the given one, or the zero
 	// time when none is left.

@@ -89,7 +89,7 @@ func (r *restorer) restore(s storedTrigger, depth int) (Trigger, error) {
 		if !storable(*s.At) {
 			return nil, malformed(errors.New("at is the zero time or out of range"))
 		}
-		return At(*s.At), nil
+		return &once{*s.At, restored}, nil
 	case s.Every != nil:
 		return r.interval(s.Every)
 	case s.Cron != nil:
@@ -128,7 +128,9 @@ func (r *restorer) settings(s storedSettings) (_ settings, err error) {
 		}
 		r.zones[s.Zone] = loc
 	}
-	return newSettings([]Option{In(loc), Start(s.Start), End(s.End)})
+	set, err := newSettings([]Option{In(loc), Start(s.Start), End(s.End)})
+	set.origin = restored
+	return set, err
 }
 
 var errNoStart = malformed(errors.New("every has no start"))
@@ -202,10 +204,10 @@ func (r *restorer) jitter(s *storedJitter, depth int) (Trigger, error) {
 	if s.Seed == nil || !storable(s.Made) {
 		return nil, malformed(errors.New("jitter needs both seed and made"))
 	}
-	j := &jitter{member, reach, s.LaterOnly, *s.Seed, s.Made}
+	j := &jitter{member, reach, s.LaterOnly, *s.Seed, restored, s.Made}
 	c, err := j.combine()
 	if err != nil {
 		return nil, err
 	}
-	return j.asTrigger(c), nil
+	return j.asTrigger(c, newSearch(c, time.Local)).(Trigger), nil
 }

@@ -73,7 +73,11 @@ func newFilter(member node, w Window, keepInside bool, set settings) (*combinati
 		return nil, fmt.Errorf("trigger: window: %w", err)
 	}
 	w.Dates = slices.Clone(w.Dates)
-	return combine(&filter{member, keepInside, w, hours, set}, set.intersect(member.shape().bounds), member)
+	return (&filter{member, keepInside, w, hours, set}).combine()
+}
+
+func (f *filter) combine() (*combination, error) {
+	return combine(f, f.intersect(f.member.shape().bounds), f.member)
 }
 
 func (f *filter) String() string {

@@ -1,0 +1,90 @@
+package trigger
+
+import (
+	"slices"
+	"time"
+)
+
+// An origin says where a start, a time or a seed came from.
+type origin uint8
+
+const (
+	given     origin = iota // by the caller
+	defaulted               // from the clock, or at random
+	restored                // from the stored form, which does not say which of the two
+)
+
+// A move says which defaults of a trigger are taken again, and at what time.
+type move struct {
+	to     time.Time
+	rewind bool // every reading later than to, rather than every start
+}
+
+func (o *once) Anchor() time.Time                        { return anchorOf(o) }
+func (o *once) Rewind(now time.Time) Trigger             { return move{now.Round(0), true}.trigger(o) }
+func (v *interval) Anchor() time.Time                    { return anchorOf(v) }
+func (v *interval) Rewind(now time.Time) Trigger         { return move{now.Round(0), true}.trigger(v) }
+func (v *interval) CountFrom(since time.Time) Trigger    { return move{to: since.Round(0)}.trigger(v) }
+func (c *combination) Anchor() time.Time                 { return anchorOf(c) }
+func (c *combination) Rewind(now time.Time) Trigger      { return move{now.Round(0), true}.trigger(c) }
+func (c *combination) CountFrom(since time.Time) Trigger { return move{to: since.Round(0)}.trigger(c) }
+
+// anchorOf returns the latest reading of the clock that n holds as a default.
+func anchorOf(n node) (anchor time.Time) {
+	switch r := ruleOf(n).(type) {
+	case *once:
+		if r.origin == defaulted {
+			return r.when
+		}
+	case *interval:
+		if r.origin == defaulted {
+			return r.start.Add(-r.period)
+		}
+	case *jitter:
+		anchor = r.made
+	}
+	for _, m := range membersOf(n) {
+		anchor = later(anchor, anchorOf(m))
+	}
+	return anchor
+}
+
+func (m move) trigger(n node) Trigger { return m.apply(n).(Trigger) }
+
+// apply returns a copy of n with its defaults moved.
+func (m move) apply(n node) node {
+	members := slices.Clone(membersOf(n))
+	for i, member := range members {
+		members[i] = m.apply(member)
+	}
+	// The copies have the size of the originals, so combining them cannot fail.
+	switch r := ruleOf(n).(type) {
+	case *once:
+		if m.rewind && anchorOf(r).After(m.to) {
+			return &once{m.to, defaulted}
+		}
+	case *interval:
+		if r.origin == defaulted && (!m.rewind || anchorOf(r).After(m.to)) {
+			moved := *r
+			moved.start = m.to.Add(r.period)
+			return &moved
+		}
+	case union:
+		n, _ = newUnion(members)
+	case intersection:
+		n, _ = newIntersection(members)
+	case *filter:
+		moved := *r
+		moved.member = members[0]
+		n, _ = moved.combine()
+	case *jitter:
+		moved := *r
+		moved.member = members[0]
+		if m.rewind || r.origin != restored {
+			moved.made = earlier(r.made, m.to)
+		}
+		c, _ := moved.combine()
+		return moved.asTrigger(c, newSearch(c, time.Local))
+	}
+	return n
+}

@@ -1,0 +1,139 @@
+package wakeup
+
+import (
+	"container/heap"
+	"math/bits"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// MaxRepeating limits the repeating requests whose periods lie between the same two powers of
+// two. The runtime does no work for a ticker that nobody is reading, but a request cannot tell.
+const MaxRepeating = 128
+
+// repeating counts the pending repeating requests by the bit length of their period.
+type repeating [64]atomic.Int32
+
+func (c *repeating) acquire(period time.Duration) bool {
+	if c[bits.Len64(uint64(period))].Add(1) > MaxRepeating {
+		c.release(period)
+		return false
+	}
+	return true
+}
+
+func (c *repeating) release(period time.Duration) { c[bits.Len64(uint64(period))].Add(-1) }
+
+// A shard holds some of the pending requests, so that callers seldom share a lock.
+type shard struct {
+	mu        sync.Mutex
+	pending   requestHeap
+	repeating *repeating
+	_         [88]byte // keeps the next shard's lock off this cache line
+}
+
+// put inserts or moves r. It reports false, and removes r, if too many requests repeat.
+func (s *shard) put(r *Request, when int64, period time.Duration, spacing int32) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.stopRepeating(r)
+	if period > 0 && !s.repeating.acquire(period) {
+		s.removeLocked(r)
+		return false
+	}
+	r.when, r.period, r.spacing = when, period, spacing
+	if r.position == 0 {
+		heap.Push(&s.pending, r)
+	} else {
+		heap.Fix(&s.pending, int(r.position-1))
+	}
+	return true
+}
+
+func (s *shard) remove(r *Request) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.removeLocked(r)
+}
+
+func (s *shard) removeLocked(r *Request) {
+	s.stopRepeating(r)
+	if r.position != 0 {
+		heap.Remove(&s.pending, int(r.position-1))
+	}
+}
+
+func (s *shard) stopRepeating(r *Request) {
+	if r.period > 0 {
+		s.repeating.release(r.period)
+		r.period = 0
+	}
+}
+
+// A plan says what the pending requests need next.
+type plan struct {
+	previous int64 // the last wake-up
+	next     int64
+	wakeups  int // how many are still to come; 2 stands for any more
+}
+
+// advance drops or repeats the requests that are due at now, and adds the others to p.
+func (s *shard) advance(now int64, p *plan) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for len(s.pending) > 0 && s.pending[0].when <= now {
+		r := s.pending[0]
+		if period := int64(r.period); period > 0 {
+			r.when += period * (1 + (now-r.when)/period)
+			heap.Fix(&s.pending, 0)
+		} else {
+			heap.Pop(&s.pending)
+		}
+	}
+	if cap(s.pending) > 1024 && len(s.pending) < cap(s.pending)/8 {
+		s.pending = append(requestHeap(nil), s.pending...)
+	}
+	if len(s.pending) > 0 {
+		p.wakeups += len(s.pending)
+		if s.pending[0].period > 0 {
+			p.wakeups++
+		}
+		s.pending.bringForward(p, 0)
+	}
+}
+
+// requestHeap implements [heap.Interface], earliest first.
+type requestHeap []*Request
+
+// bringForward lowers p.next to suit the subtree at i. It visits only requests due before p.next.
+func (h requestHeap) bringForward(p *plan, i int) {
+	if i >= len(h) || h[i].when >= p.next {
+		return
+	}
+	p.next = min(p.next, max(h[i].when, p.previous+int64(h[i].spacing)))
+	h.bringForward(p, 2*i+1)
+	h.bringForward(p, 2*i+2)
+}
+
+func (h requestHeap) Len() int           { return len(h) }
+func (h requestHeap) Less(i, j int) bool { return h[i].when < h[j].when }
+
+func (h requestHeap) Swap(i, j int) {
+	h[i], h[j] = h[j], h[i]
+	h[i].position, h[j].position = int32(i+1), int32(j+1)
+}
+
+func (h *requestHeap) Push(x any) {
+	r := x.(*Request)
+	*h = append(*h, r)
+	r.position = int32(len(*h))
+}
+
+func (h *requestHeap) Pop() any {
+	last := len(*h) - 1
+	r := (*h)[last]
+	(*h)[last], *h = nil, (*h)[:last]
+	r.position = 0
+	return r
+}

@@ -1,8 +1,8 @@
 // Bench measures tickloop against its peers and prints a table of ratios.
 //
-//	go -C bench run .                          rows 1 to 17
+//	go -C bench run .                          the numbered rows
 //	go -C bench run . -quick                   every row at a tiny size, to see that it works
-//	go -C bench run . -rows cliffs             rows c1 to c7
+//	go -C bench run . -rows cliffs             rows c1 to c9
 //	go -C bench run . -json run.json           keep every sample
 //	go -C bench run . -from run.json -markdown -plots DIR
 //	go -C bench run . -rows 9 -variants dense -sides epoll -cpuprofile cpu.prof
@@ -45,6 +45,7 @@
 // 8, burst: the time from the shared deadline to the last callback.
 //
 // 9, firing: CPU time from the end of arming to the last callback; a second line adds the arming.
+// The deadlines are armed in ascending order, or scattered by a random permutation.
 //
 // 10 to 12, lateness: each callback reads the clock and arms the next timer, 1,200
 // times a round (500 in row 11, which judges the median). None may be early. The load
@@ -72,9 +73,27 @@
 // server's sweeps, and the ratio is the median of the rounds' ratios. The client needs
 // three descriptors per connection, 15,000 in all.
 //
+// 18, beside computing: the timers are armed first, and the goroutines that compute start
+// 100 ms before the first is due. The steady callbacks last for one second.
+//
+// 19, shards: the loop is made while GOMAXPROCS is 64, or 1, and then runs on the machine's
+// own processors. The timers are embedded in one slice, which spreads them over every shard.
+//
+// 23, Idle: with two goroutines each has half of the residents, or a lone timeout of its
+// own. A lone timeout is started with Reset and stopped, on a loop that holds nothing else.
+//
+// 24, jobs: hourly jobs that share their first time, so a run includes planning the next.
+// One plain timer is due in each of the next 100 milliseconds.
+//
 // c1 to c7, cliffs: equal deadlines; descending ones; timeouts extended for ever; all
 // stopped at once; a 1 ms ticker while others are filed and expire; GOMAXPROCS=1; 64
 // goroutines. A tick that is dropped counts as late until the next one arrives.
+//
+// c8, backlog: timers of 1 ms follow one another, and should be late by no more than that.
+//
+// c9, listing: a goroutine calls Jobs without pause, and one job runs every millisecond. Each
+// step arms a callback that blocks, and a timer due 100 µs after it. The standard library's
+// timers run beside the same jobs.
 //
 // # Peers
 //

@@ -28,7 +28,7 @@ func parseFlags(args []string, help io.Writer) (*options, error) {
 		filter suite.Filter
 		fs     = flag.NewFlagSet("bench", flag.ContinueOnError)
 	)
-	fs.StringVar(&filter.Rows, "rows", "targets", "`list` of rows, such as 1-5,9,c3; or targets (1-17), cliffs (c1-c7), all")
+	fs.StringVar(&filter.Rows, "rows", "targets", "`list` of rows, such as 1-5,9,c3; or targets (the numbered ones), cliffs (c1 and on), all")
 	fs.StringVar(&filter.Sides, "sides", "", "`list` of sides to measure, such as epoll,std (default all)")
 	fs.StringVar(&filter.Variants, "variants", "", "`list` of variants to measure, such as idle,dense (default all)")
 	fs.BoolVar(&o.list, "list", false, "list the selected rows with their [variant/]side names, and measure nothing")

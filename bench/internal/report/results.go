@@ -2,6 +2,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -33,6 +34,12 @@ type Row struct {
 	Lines    []Line   `json:"lines"`
 	Rounds   []Round  `json:"rounds"`
 	Failures []string `json:"failures,omitempty"`
+}
+
+// CompareIDs orders rows by number, and those with a letter in front after those without.
+func CompareIDs(a, b string) int {
+	prefix := func(id string) string { return strings.TrimRight(id, "0123456789") }
+	return cmp.Or(cmp.Compare(prefix(a), prefix(b)), cmp.Compare(len(a), len(b)), cmp.Compare(a, b))
 }
 
 // A Round holds one sample of each of a row's measurements, by [Key].

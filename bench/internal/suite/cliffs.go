@@ -6,9 +6,10 @@ import (
 
 	"github.com/tickloop/tickloop/bench/internal/report"
 	"github.com/tickloop/tickloop/bench/internal/workload"
+	"github.com/tickloop/tickloop/loop"
 )
 
-// Cliffs returns rows c1 to c7: patterns that a timer store may handle far worse
+// Cliffs returns rows c1 to c9: patterns that a timer store may handle far worse
 // than its usual load. On each, both backends should match the standard library.
 func Cliffs(s Size) []Row {
 	n := s.count(1e6)
@@ -35,6 +36,8 @@ func Cliffs(s Size) []Row {
 		besideRow(burst(s), spread),
 		oneProcRow(s),
 		cliff("c7", "Start + stop from 64 goroutines, "+short(n)+" resident", startStop(s, n, 64), cpuPerStep),
+		backlogRow(s),
+		listingRow(s),
 	}
 }
 
@@ -80,5 +83,39 @@ func oneProcRow(s Size) Row {
 	r.addEngines(idle, oneProc(lateness(idle, s.steps(tailSamples))), epoll, std)
 	r.compare(percentile(idle, 50), epoll, std, times(1))
 	r.compare(percentile(idle, 99), epoll, std, times(1))
+	return r
+}
+
+// backlogRow has no peer: AfterFunc timers that re-arm for zero hold up others for many seconds.
+func backlogRow(s Size) Row {
+	const n = 100
+	r := Row{ID: "c8", Title: "Lateness of a 1 ms timer with GOMAXPROCS=1, beside 100 inline timers or jobs that are always due"}
+	beside := func(b workload.Backlog) workload.Func {
+		return workload.OnProcs(1, workload.LatenessBeside(b, workload.Lone, s.span(500*time.Millisecond)))
+	}
+	add := func(variant string, backlog func(int, ...loop.Option) workload.Backlog) {
+		r.add(variant, epoll, beside(backlog(n, onEpoll)))
+		r.add(variant, wheel, beside(backlog(n, onWheel)))
+		for _, p := range []float64{50, 99} {
+			r.compare(percentile(variant, p), epoll, "", atMost(float64(time.Millisecond)))
+			r.compare(percentile(variant, p), wheel, "", atMost(float64(time.Millisecond)))
+		}
+	}
+	add("inline", workload.InlineRearming)
+	add("jobs", workload.EagerJobs)
+	return r
+}
+
+func listingRow(s Size) Row {
+	n := s.count(5e5)
+	r := Row{ID: "c9", Title: "Lateness of a timer behind a blocked callback while Jobs lists " + short(n) + " jobs"}
+	beside := func(b workload.Backlog) workload.Func {
+		return workload.LatenessBeside(b, workload.BehindBlocked, s.span(1500*time.Millisecond))
+	}
+	r.addBothBackends("", func(backend loop.Option) workload.Func { return beside(workload.ListedJobs(n, backend)) },
+		beside(workload.ListedJobs(n).WithStd()))
+	for _, m := range tickerTail("timer", "") {
+		r.compareBothBackends(m, times(1))
+	}
 	return r
 }

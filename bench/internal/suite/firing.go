@@ -26,15 +26,25 @@ func firingRows(s Size) []Row {
 	for _, v := range []struct {
 		variant string
 		n       int
+		order   workload.Order
 		target  float64
-	}{{"sparse", s.count(5e4), 1.5}, {"dense", s.count(5e5), 4}} {
-		on := fire(workload.Wave{N: v.n, Lead: s.lead(time.Second), Span: span})
+	}{
+		{"sparse", s.count(5e4), workload.Ascending, 1.5},
+		{"dense", s.count(5e5), workload.Ascending, 4},
+		{"sparse-scattered", s.count(5e4), workload.Scattered, 1.5},
+		{"dense-scattered", s.count(5e5), workload.Scattered, 4},
+	} {
+		label := short(v.n)
+		if v.order == workload.Scattered {
+			label += " scattered"
+		}
+		on := fire(workload.Wave{N: v.n, Lead: s.lead(time.Second), Span: span, Order: v.order})
 		even.addEngines(v.variant, on, epoll, std, wheel)
 		even.addAside(v.variant, goZero, on(workload.GoZero))
-		perFire := timeOf(short(v.n)+": CPU per fire", v.variant, workload.CPU)
+		perFire := timeOf(label+": CPU per fire", v.variant, workload.CPU)
 		even.compareBackends(perFire, times(v.target))
 		even.compare(perFire, epoll, goZero, noTarget)
-		even.compare(timeOf(short(v.n)+": with arming", v.variant, workload.CPUArming), epoll, std, noTarget)
+		even.compare(timeOf(label+": with arming", v.variant, workload.CPUArming), epoll, std, noTarget)
 	}
 	return []Row{together, even}
 }

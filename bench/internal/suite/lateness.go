@@ -38,22 +38,22 @@ func percentile(variant string, p float64) measure {
 
 // latenessRows are rows 10 to 13.
 func latenessRows(s Size) []Row {
-	callbacks := func(id, title string, p50, p99 float64, variants ...string) Row {
-		r := Row{ID: id, Title: title}
-		for _, load := range variants {
-			r.addEngines(load, lateness(load, s.steps(tailSamples)), epoll, std)
-			r.compare(percentile(load, 50), epoll, std, times(p50))
-			r.compare(percentile(load, 99), epoll, std, times(p99))
-		}
-		return r
+	callbacks := func(r *Row, load string, p50, p99 float64) {
+		r.addEngines(load, lateness(load, s.steps(tailSamples)), epoll, std)
+		r.compare(percentile(load, 50), epoll, std, times(p50))
+		r.compare(percentile(load, 99), epoll, std, times(p99))
 	}
-	quiet := callbacks("10", "Lateness of chained 0.1 to 2 ms timers", 10, 5, idle, light)
+	quiet := Row{ID: "10", Title: "Lateness of chained 0.1 to 2 ms timers"}
+	callbacks(&quiet, idle, 10, 5)
+	callbacks(&quiet, light, 10, 5)
 	for _, load := range []string{idle, light} {
 		// The bare timerfd shows how much of the tail is the machine's.
 		quiet.add(load, timerfd, workload.Lateness(workload.BareTimerfd, loads[load], s.steps(tailSamples)))
 		quiet.compare(percentile(load, 99), epoll, timerfd, noTarget)
 	}
-	busy := callbacks("12", "Lateness with every core busy", 0.5, 0.5, channels, saturated)
+	busy := Row{ID: "12", Title: "Lateness with every core busy"}
+	callbacks(&busy, channels, 1/1.3, 0.5)
+	callbacks(&busy, saturated, 0.5, 0.5)
 	for _, load := range []string{channels, saturated} {
 		busy.compare(measure{load + ": load", load, workload.Cores, report.Cores}, epoll, std, noTarget)
 	}

@@ -50,9 +50,18 @@ func (s Size) lead(d time.Duration) time.Duration {
 	return max(time.Duration(float64(d)*s.Scale), s.span(d))
 }
 
-// Targets returns rows 1 to 17.
+// Targets returns the numbered rows, in the order of their numbers.
 func Targets(s Size) []Row {
-	return slices.Concat(costRows(s), firingRows(s), latenessRows(s), cronRows(s), []Row{growthRow(s), echoRow(s)})
+	rows := slices.Concat(
+		costRows(s),
+		firingRows(s),
+		latenessRows(s),
+		cronRows(s),
+		[]Row{growthRow(s), echoRow(s)},
+		loadRows(s),
+	)
+	slices.SortFunc(rows, func(a, b Row) int { return report.CompareIDs(a.ID, b.ID) })
+	return rows
 }
 
 // The sides.

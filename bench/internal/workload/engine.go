@@ -1,6 +1,8 @@
 package workload
 
 import (
+	"context"
+	"runtime"
 	"time"
 
 	"github.com/zeromicro/go-zero/core/collection"
@@ -18,9 +20,14 @@ type Timers struct {
 	bank func(n int, fire func()) bank
 	// ticker is nil where the implementation has none.
 	ticker func(period time.Duration) <-chan time.Time
+	// sleep is nil where the implementation has none.
+	sleep func(time.Duration) error
 	// armingCost, per timer, stretches a lead time that is too short for a slow implementation.
 	armingCost time.Duration
 }
+
+// afterFunc starts a timer with a callback of its own.
+func (t Timers) afterFunc(d time.Duration, f func()) { t.bank(1, f).start(0, d) }
 
 // A bank is a row of timer handles. Every side pays the same single interface
 // call per operation. Different slots may be used from different goroutines.
@@ -36,6 +43,7 @@ func Std() (Timers, error) {
 	return Timers{
 		bank:   func(n int, fire func()) bank { return &stdBank{make([]*time.Timer, n), fire} },
 		ticker: time.Tick,
+		sleep:  func(d time.Duration) error { time.Sleep(d); return nil },
 	}, nil
 }
 
@@ -73,10 +81,23 @@ func LoopInline(opts ...loop.Option) Engine { return loopEngine(opts, loop.Inlin
 func loopEngine(opts []loop.Option, timerOpts ...loop.TimerOption) Engine {
 	return func() (Timers, error) {
 		l, err := loop.New(opts...)
-		return Timers{
-			bank:   func(n int, fire func()) bank { return &loopBank{l, make([]*loop.Timer, n), fire, timerOpts} },
-			ticker: func(period time.Duration) <-chan time.Time { return l.NewTicker(period).C },
-		}, err
+		return loopTimers(l, timerOpts...), err
+	}
+}
+
+func loopTimers(l *loop.Loop, opts ...loop.TimerOption) Timers {
+	return Timers{
+		bank:   func(n int, fire func()) bank { return &loopBank{l, make([]*loop.Timer, n), fire, opts} },
+		ticker: func(period time.Duration) <-chan time.Time { return l.NewTicker(period).C },
+		sleep:  func(d time.Duration) error { return l.Sleep(context.Background(), d) },
+	}
+}
+
+// MadeFor is engine, opened while GOMAXPROCS is procs.
+func MadeFor(procs int, engine Engine) Engine {
+	return func() (Timers, error) {
+		defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(procs))
+		return engine()
 	}
 }
 

@@ -21,19 +21,35 @@ type Order int
 const (
 	Ascending Order = iota
 	Descending
+	Scattered
 )
+
+// ranks returns a function from the order of arming to the order of the deadlines.
+func (w Wave) ranks(env Env) func(i int) int {
+	switch w.Order {
+	case Descending:
+		return func(i int) int { return w.N - 1 - i }
+	case Scattered:
+		shuffled := env.rand(orderStream).Perm(w.N)
+		return func(i int) int { return shuffled[i] }
+	default:
+		return func(i int) int { return i }
+	}
+}
 
 // An armedWave is a wave under way.
 type armedWave struct {
 	n           int64
-	first, last time.Time // deadlines
+	first, last time.Time     // deadlines
+	startCPU    time.Duration // of the process, before arming
 	fired       atomic.Int64
 	finished    time.Time // of the last callback; set before done is closed
 	done        chan struct{}
 }
 
 func (w Wave) arm(env Env, timers Timers) (*armedWave, error) {
-	a := &armedWave{n: int64(w.N), done: make(chan struct{})}
+	rank := w.ranks(env)
+	a := &armedWave{n: int64(w.N), startCPU: processCPU(), done: make(chan struct{})}
 	b := timers.bank(w.N, func() {
 		if a.fired.Add(1) == a.n {
 			a.finished = time.Now()
@@ -43,13 +59,8 @@ func (w Wave) arm(env Env, timers Timers) (*armedWave, error) {
 	gap := w.Span / time.Duration(w.N)
 	a.first = time.Now().Add(env.allow(max(w.Lead, timers.armingCost*time.Duration(w.N))))
 	a.last = a.first.Add(gap * time.Duration(w.N-1))
-	next := a.first
-	if w.Order == Descending {
-		next, gap = a.last, -gap
-	}
 	for i := range w.N {
-		b.start(i, time.Until(next))
-		next = next.Add(gap)
+		b.start(i, time.Until(a.first.Add(gap*time.Duration(rank(i)))))
 	}
 	if time.Now().After(a.first) {
 		return nil, ErrOverrun
@@ -79,7 +90,6 @@ func Fire(engine Engine, w Wave) Func {
 		if err != nil {
 			return nil, err
 		}
-		start := processCPU()
 		a, err := w.arm(env, timers)
 		if err != nil {
 			return nil, err
@@ -88,7 +98,7 @@ func Fire(engine Engine, w Wave) Func {
 		if err != nil {
 			return nil, err
 		}
-		s[CPUArming] = float64(processCPU()-start) / float64(w.N)
+		s[CPUArming] = float64(processCPU()-a.startCPU) / float64(w.N)
 		s[Wall] = float64(a.finished.Sub(a.last))
 		return s, a.check()
 	}

@@ -66,12 +66,17 @@ func Lateness(chain Chain, load Load, n int) Func {
 		if err := errors.Join(err, checkLoad()); err != nil {
 			return nil, err
 		}
-		if err := s.addPercentiles(late); err != nil {
-			return nil, err
-		}
-		if earliest := late[0]; earliest < 0 {
-			return nil, fmt.Errorf("a timer fired %v early", -earliest)
-		}
-		return s, nil
+		return s, s.addLateness(late)
 	}
+}
+
+// addLateness is addPercentiles, and fails if a timer was early.
+func (s Sample) addLateness(late []time.Duration) error {
+	if err := s.addPercentiles(late); err != nil {
+		return err
+	}
+	if earliest := late[0]; earliest < 0 {
+		return fmt.Errorf("a timer fired %v early", -earliest)
+	}
+	return nil
 }

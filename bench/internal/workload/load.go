@@ -27,8 +27,7 @@ func PingPong() (func() error, error) {
 	p := new(progress)
 	play := func(in <-chan struct{}, out chan<- struct{}) {
 		for range in {
-			for start := time.Now(); time.Since(start) < 20*time.Microsecond; {
-			}
+			compute(20 * time.Microsecond)
 			p.steps.Add(1)
 			out <- struct{}{}
 		}
@@ -40,6 +39,28 @@ func PingPong() (func() error, error) {
 		ping <- struct{}{}
 	}
 	return p.watch(), nil
+}
+
+// compute keeps the processor for d.
+func compute(d time.Duration) {
+	for start := time.Now(); time.Since(start) < d; {
+	}
+}
+
+// Computing is n goroutines that never block, so only preemption takes a processor from them.
+func Computing(n int) Load {
+	return func() (func() error, error) {
+		p := new(progress)
+		for range n {
+			go func() {
+				for {
+					compute(100 * time.Microsecond)
+					p.steps.Add(1)
+				}
+			}()
+		}
+		return p.check(0), nil
+	}
 }
 
 func tcpLoad(conns int, pause time.Duration) (func() error, error) {
@@ -84,7 +105,10 @@ func (p *progress) fail(err error) { p.failed.Store(&err) }
 // watch lets the load reach its pace, and returns its check.
 func (p *progress) watch() func() error {
 	time.Sleep(20 * time.Millisecond)
-	before := p.steps.Load()
+	return p.check(p.steps.Load())
+}
+
+func (p *progress) check(before int64) func() error {
 	return func() error {
 		if err := p.failed.Load(); err != nil {
 			return *err

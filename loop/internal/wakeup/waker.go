@@ -48,7 +48,7 @@ func (w *waker) set(r *Request, now int64, d, period time.Duration) {
 		r.Cancel()
 		return
 	}
-	if !w.shardOf(r).put(r, when, period, spacingFor(d)) || w.covers(when) {
+	if !w.shardOf(r).put(r, when, period, spacingFor(d, period)) || w.covers(when) {
 		return
 	}
 	w.mu.Lock()

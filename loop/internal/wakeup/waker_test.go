@@ -75,7 +75,7 @@ func TestEveryRequestGetsAWakeupWithinItsSpacing(t *testing.T) {
 			for i := range requests {
 				r := &requests[i]
 				for _, at := range append(f.wakeups, f.clock) {
-					if late := at - r.due; r.due != 0 && late > int64(spacingFor(r.delay)) {
+					if late := at - r.due; r.due != 0 && late > int64(spacingFor(r.delay, r.period)) {
 						t.Fatalf("seed %d: a request for %v had no wake-up %v after it was due", seed, r.delay, time.Duration(late))
 					}
 					woke := at != f.clock || len(f.wakeups) > 0 && f.wakeups[len(f.wakeups)-1] == at
@@ -173,4 +173,13 @@ func TestRequestInABubbleDoesNothing(t *testing.T) {
 			t.Error("the request reached the process's waker")
 		}
 	})
+}
+
+func TestTinyPeriodDoesNotSpin(t *testing.T) {
+	f := newFake()
+	f.every(new(Request), time.Nanosecond)
+	f.pass(time.Millisecond)
+	if want := int(time.Millisecond / minSpacing); len(f.wakeups) != want {
+		t.Errorf("%d wake-ups in a millisecond, want %d", len(f.wakeups), want)
+	}
 }

@@ -66,6 +66,9 @@ func Now() (now int64, ok bool) {
 	return int64(t.Sub(epoch)), t != t.Round(0)
 }
 
+// Since returns the time since a reading that [Now] reported true for. It is cheaper than Now.
+func Since(reading int64) time.Duration { return time.Since(epoch) - time.Duration(reading) }
+
 const (
 	never = math.MaxInt64
 
@@ -73,7 +76,11 @@ const (
 	maxSpacing = time.Millisecond
 )
 
-// spacingFor is never more than d, so a lone chain of waits is never put off.
-func spacingFor(d time.Duration) int32 {
-	return int32(min(max(d/32, minSpacing), maxSpacing, d))
+func spacingFor(d, period time.Duration) int32 {
+	spacing := min(max(d/32, minSpacing), maxSpacing)
+	if period == 0 {
+		// A lone chain of waits is never put off. A ticker is, since it may have no reader.
+		spacing = min(spacing, d)
+	}
+	return int32(spacing)
 }

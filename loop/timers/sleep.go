@@ -1,0 +1,35 @@
+package timers
+
+import (
+	"time"
+
+	"github.com/tickloop/tickloop/loop/internal/wakeup"
+)
+
+// longWait is the length from which a millisecond of lateness no longer matters.
+const longWait = 50 * time.Millisecond
+
+// isShort reports whether a runtime timer for d needs a wake-up.
+func isShort(d time.Duration) bool { return 0 < d && d < longWait }
+
+// Sleep pauses the goroutine for at least d, as [time.Sleep] does.
+func Sleep(d time.Duration) {
+	if isShort(d) {
+		if start, ok := wakeup.Now(); ok {
+			new(wakeup.Request).At(start, d)
+			// The runtime's timer must be due by the wake-up, so it gets only what is left.
+			// That is never zero, for which time.Sleep would not yield.
+			d = max(d-wakeup.Since(start), 1)
+		}
+	}
+	time.Sleep(d)
+}
+
+// After returns a channel that receives the time once d has passed, as [time.After] does.
+func After(d time.Duration) <-chan time.Time {
+	c := time.After(d)
+	if isShort(d) {
+		new(wakeup.Request).After(d)
+	}
+	return c
+}

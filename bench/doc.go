@@ -4,7 +4,8 @@
 //	go -C bench run . -quick                   every row at a tiny size, to see that it works
 //	go -C bench run . -rows cliffs             rows c1 to c9
 //	go -C bench run . -json run.json           keep every sample
-//	go -C bench run . -from run.json -markdown -plots DIR
+//	go -C bench run . -from a.json,b.json -publish ../docs
+//	go -C bench run . -rows 1-9 -against OLD   compare with bench as built at another commit
 //	go -C bench run . -rows 9 -variants dense -sides epoll -cpuprofile cpu.prof
 //
 // Relative paths start at the bench directory. The exit status is 0 also when a
@@ -24,6 +25,9 @@
 // To keep the run under ten minutes, the slow peers that no target rests on take part
 // in the first round only: go-zero, SetDeadline in row 6, robfig/cron and go-quartz in
 // row 15, and the standard library in row 16. The flag -aside-rounds gives them more.
+//
+// With -against, the other build takes the place of the peers in every measurement that both
+// have. A line is missed where the cost has grown by more than 5%.
 //
 // Resident timers are due at random in 30 to 60 s. Each workload checks that they
 // did not fire and are still pending, or that the timers meant to fire did so once.

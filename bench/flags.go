@@ -5,6 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"os"
 	"strings"
 
 	"github.com/tickloop/tickloop/bench/internal/suite"
@@ -19,6 +20,9 @@ type options struct {
 	list, markdown bool
 	json, from     string
 	plots, profile string
+	publish        string
+	// self and against are the paths of this program and of an earlier build of it.
+	self, against string
 }
 
 // parseFlags writes the usage to help and returns flag.ErrHelp when asked for it.
@@ -41,7 +45,9 @@ func parseFlags(args []string, help io.Writer) (*options, error) {
 	fs.StringVar(&o.json, "json", "", "save the table and every sample to this `file`; - prints them instead of the table")
 	fs.BoolVar(&o.markdown, "markdown", false, "print the table as Markdown")
 	fs.StringVar(&o.plots, "plots", "", "draw the plots of rows 10-12 and 16 in this `directory`")
-	fs.StringVar(&o.from, "from", "", "measure nothing, and show the run that -json saved in this `file`")
+	fs.StringVar(&o.from, "from", "", "measure nothing, and show the runs that -json saved in this `list` of files; a later row replaces an earlier")
+	fs.StringVar(&o.publish, "publish", "", "with -from, write the manual's tables and plots into this `directory`, such as ../docs")
+	fs.StringVar(&o.against, "against", "", "compare with this `program`, which is bench as built at another commit, in place of the peers")
 	fs.StringVar(&o.profile, "cpuprofile", "", "write a CPU profile of the one selected measurement to this `file`")
 	fs.SetOutput(io.Discard)
 	if err := fs.Parse(args); err != nil {
@@ -74,12 +80,19 @@ func parseFlags(args []string, help io.Writer) (*options, error) {
 	if o.profile != "" && (len(o.rows) > 1 || len(o.rows[0].Trials) > 1 || o.rounds > 1) {
 		return nil, errors.New("-cpuprofile takes one measurement in one round: narrow -rows, -sides and -variants (see -list)")
 	}
-	for _, name := range strings.Fields("rows sides variants list rounds aside-rounds scale length quick seed cpuprofile") {
+	for _, name := range strings.Fields("rows sides variants list rounds aside-rounds scale length quick seed cpuprofile against") {
 		if o.from != "" && given[name] {
 			return nil, fmt.Errorf("-%s does not apply to a saved run", name)
 		}
 	}
-	return &o, nil
+	if o.publish != "" && o.from == "" {
+		return nil, errors.New("-publish needs saved runs: give -from")
+	}
+	if o.against != "" && o.profile != "" {
+		return nil, errors.New("-cpuprofile takes one measurement, and -against makes two")
+	}
+	o.self, err = os.Executable()
+	return &o, err
 }
 
 func setDefault[T any](option *T, value T, given bool) {

@@ -50,6 +50,8 @@ func TestBadFlagsNameTheirCause(t *testing.T) {
 		"-length 11":            "-length",
 		"-cpuprofile p -rows 1": "one measurement",
 		"-from f -quick":        "-quick",
+		"-publish docs":         "-from",
+		"-from f -against old":  "-against",
 		"-bogus":                "-bogus",
 		"stray":                 "stray",
 	} {

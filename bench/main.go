@@ -35,6 +35,10 @@ func main() {
 		return
 	}
 	exitOn(err, exitUsage)
+	if o.against != "" {
+		o.rows, err = againstBuild(o.against, o.rows)
+		exitOn(err, exitUsage)
+	}
 	if o.list {
 		list(o.rows)
 		return
@@ -44,7 +48,7 @@ func main() {
 	var results *report.Results
 	var interrupted error
 	if o.from != "" {
-		results, err = load(o.from)
+		results, err = loadAll(o.from)
 		exitOn(err, exitUsage)
 	} else {
 		ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/tickloop/tickloop/bench/internal/report"
 	"github.com/tickloop/tickloop/bench/internal/suite"
@@ -17,7 +18,9 @@ func list(rows []suite.Row) {
 	for _, row := range rows {
 		fmt.Printf("%-3s %s\n   ", row.ID, row.Title)
 		for _, trial := range row.Trials {
-			fmt.Print(" ", trial.Key())
+			if !trial.Before {
+				fmt.Print(" ", trial.Key())
+			}
 		}
 		fmt.Println()
 	}
@@ -51,7 +54,7 @@ func (o *options) output(results *report.Results) error {
 	default:
 		fmt.Print(results.Text())
 	}
-	return errors.Join(o.save(results), o.draw(results))
+	return errors.Join(o.save(results), draw(results, o.plots), publish(results, o.publish))
 }
 
 func (o *options) save(results *report.Results) error {
@@ -70,6 +73,23 @@ func (o *options) save(results *report.Results) error {
 	return os.WriteFile(o.json, data, 0o666)
 }
 
+// loadAll merges the runs in a comma-separated list of files.
+func loadAll(paths string) (*report.Results, error) {
+	var all *report.Results
+	for path := range strings.SplitSeq(paths, ",") {
+		results, err := load(strings.TrimSpace(path))
+		if err != nil {
+			return nil, err
+		}
+		if all == nil {
+			all = results
+		} else if err := all.Merge(results); err != nil {
+			return nil, fmt.Errorf("%s: %w", path, err)
+		}
+	}
+	return all, nil
+}
+
 func load(path string) (*report.Results, error) {
 	data, err := os.ReadFile(path)
 	if err != nil {
@@ -85,12 +105,12 @@ func load(path string) (*report.Results, error) {
 	return &results, nil
 }
 
-func (o *options) draw(results *report.Results) error {
-	if o.plots == "" {
+func draw(results *report.Results, dir string) error {
+	if dir == "" {
 		return nil
 	}
 	for _, figure := range suite.Figures() {
-		err := figure.Draw(results, filepath.Join(o.plots, figure.File))
+		err := figure.Draw(results, filepath.Join(dir, figure.File))
 		if errors.Is(err, report.ErrNoData) {
 			fmt.Fprintf(os.Stderr, "bench: %s is not drawn: %v\n", figure.File, err)
 		} else if err != nil {

@@ -19,18 +19,17 @@ func (o *options) run(ctx context.Context) *report.Results {
 		Machine: report.Machine{Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH, Procs: runtime.GOMAXPROCS(0)},
 		Scale:   o.size.Scale, Length: o.size.Length, Rounds: o.rounds,
 	}
-	start := time.Now()
 	for i, row := range o.rows {
 		fmt.Fprintf(os.Stderr, "[%d/%d] row %s: %s ", i+1, len(o.rows), row.ID, row.Title)
-		rowStart := time.Now()
+		start := time.Now()
 		result := o.runRow(ctx, row)
-		fmt.Fprintf(os.Stderr, " %.1f s\n", time.Since(rowStart).Seconds())
+		result.Seconds = time.Since(start).Seconds()
+		fmt.Fprintf(os.Stderr, " %.1f s\n", result.Seconds)
 		if ctx.Err() != nil {
 			break
 		}
 		results.Rows = append(results.Rows, result)
 	}
-	results.Seconds = time.Since(start).Seconds()
 	return results
 }
 
@@ -41,10 +40,14 @@ func (o *options) runRow(ctx context.Context, row suite.Row) report.Row {
 	for round := range o.rounds {
 		samples := report.Round{}
 		for _, trial := range trials {
-			if failed[trial.Key()] || trial.Aside && round >= o.asideRounds {
+			key, program := trial.Key(), o.self
+			if trial.Before {
+				key, program = report.BeforeKey(key), o.against
+			}
+			if failed[key] || trial.Aside && round >= o.asideRounds {
 				continue
 			}
-			sample, err := measure(ctx, request{
+			sample, err := measure(ctx, program, request{
 				Size: o.size, Row: row.ID, Key: trial.Key(),
 				Env: workload.Env{Seed: o.seed + uint64(round), Profile: o.profile},
 			})
@@ -52,11 +55,11 @@ func (o *options) runRow(ctx context.Context, row suite.Row) report.Row {
 			case ctx.Err() != nil:
 				return result
 			case err != nil:
-				failed[trial.Key()] = true
-				result.Failures = append(result.Failures, fmt.Sprintf("%s: %v", trial.Key(), err))
+				failed[key] = true
+				result.Failures = append(result.Failures, fmt.Sprintf("%s: %v", key, err))
 				fmt.Fprint(os.Stderr, "x")
 			default:
-				samples[trial.Key()] = sample
+				samples[key] = sample
 				fmt.Fprint(os.Stderr, ".")
 			}
 		}

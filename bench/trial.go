@@ -34,11 +34,11 @@ type reply struct {
 	Overrun bool
 }
 
-// measure takes one measurement in a fresh process. If the machine was too slow
+// measure takes one measurement in a fresh process of program. If the machine was too slow
 // to arm the timers before they were due, it starts again and allows twice as long.
-func measure(ctx context.Context, req request) (workload.Sample, error) {
+func measure(ctx context.Context, program string, req request) (workload.Sample, error) {
 	for req.Env.Patience = 1; ; req.Env.Patience *= 2 {
-		rep, err := spawn(ctx, req)
+		rep, err := spawn(ctx, program, req)
 		switch {
 		case err != nil:
 			return nil, err
@@ -52,18 +52,14 @@ func measure(ctx context.Context, req request) (workload.Sample, error) {
 	}
 }
 
-func spawn(ctx context.Context, req request) (rep reply, err error) {
-	self, err := os.Executable()
-	if err != nil {
-		return rep, err
-	}
+func spawn(ctx context.Context, program string, req request) (rep reply, err error) {
 	encoded, err := json.Marshal(req)
 	if err != nil {
 		return rep, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, trialLimit)
 	defer cancel()
-	cmd := exec.CommandContext(ctx, self)
+	cmd := exec.CommandContext(ctx, program)
 	cmd.Env = append(os.Environ(), trialVariable+"="+string(encoded))
 	cmd.Stderr = os.Stderr
 	// The child ends when this pipe does, however this process dies.

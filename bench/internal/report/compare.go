@@ -3,6 +3,7 @@ package report
 import (
 	"math"
 	"slices"
+	"strings"
 )
 
 // An Operand is one side of a comparison.
@@ -31,6 +32,24 @@ func Combine(name string, f func([]float64) float64, operands ...Operand) Operan
 			}
 		}
 		return f(values), true
+	}}
+}
+
+// BeforeKey names the measurement that an earlier build took of the same trial.
+func BeforeKey(key string) string { return key + beforeSuffix }
+
+const beforeSuffix = "@before"
+
+// Before is o, read from the measurements of the earlier build.
+func (o Operand) Before() Operand {
+	return Operand{o.Name + " before", func(r Round) (float64, bool) {
+		before := Round{}
+		for key, sample := range r {
+			if key, ok := strings.CutSuffix(key, beforeSuffix); ok {
+				before[key] = sample
+			}
+		}
+		return o.Value(before)
 	}}
 }
 

@@ -102,3 +102,29 @@ func TestTables(t *testing.T) {
 		}
 	}
 }
+
+func TestMerge(t *testing.T) {
+	run := func(title string, rounds int, ids ...string) *Results {
+		r := &Results{Scale: 1, Length: 1, Rounds: rounds}
+		for _, id := range ids {
+			r.Rows = append(r.Rows, Row{ID: id, Title: title, Rounds: make([]Round, rounds)})
+		}
+		return r
+	}
+	all := run("a", 5, "2", "10", "c1")
+	if err := all.Merge(run("b", 3, "9", "10", "c10", "c2")); err != nil {
+		t.Fatal(err)
+	}
+	var got string
+	for _, row := range all.Rows {
+		got += " " + row.ID + row.Title
+	}
+	if want := " 2a 9b 10b c1a c2b c10b"; got != want || all.Rounds != 3 {
+		t.Errorf("rows%s in %d rounds, want%s in 3", got, all.Rounds, want)
+	}
+	small := run("c", 5, "1")
+	small.Scale = 0.1
+	if err := all.Merge(small); err == nil {
+		t.Error("runs of different sizes were merged")
+	}
+}

@@ -4,6 +4,7 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/tickloop/tickloop/bench/internal/workload"
@@ -13,11 +14,11 @@ import (
 type Results struct {
 	Machine Machine `json:"machine"`
 	// Scale and Length are the flags of those names; targets are set for 1 and 1.
-	Scale   float64 `json:"scale"`
-	Length  float64 `json:"length"`
-	Rounds  int     `json:"rounds"`
-	Seconds float64 `json:"seconds"`
-	Rows    []Row   `json:"rows"`
+	Scale  float64 `json:"scale"`
+	Length float64 `json:"length"`
+	// Rounds is the fewest that a row had.
+	Rounds int   `json:"rounds"`
+	Rows   []Row `json:"rows"`
 }
 
 // Machine says where a run took place.
@@ -31,6 +32,7 @@ type Machine struct {
 type Row struct {
 	ID       string   `json:"id"`
 	Title    string   `json:"title"`
+	Seconds  float64  `json:"seconds"`
 	Lines    []Line   `json:"lines"`
 	Rounds   []Round  `json:"rounds"`
 	Failures []string `json:"failures,omitempty"`
@@ -48,6 +50,18 @@ type Round map[string]workload.Sample
 // Key names a measurement within its row. A row with one variant leaves it unnamed.
 func Key(variant, side string) string { return strings.TrimPrefix(variant+"/"+side, "/") }
 
+// Merge adds the rows of a later run, which replace those with the same ID.
+func (r *Results) Merge(later *Results) error {
+	if later.Machine != r.Machine || later.Scale != r.Scale || later.Length != r.Length {
+		return fmt.Errorf("a run of %q does not go with one of %q", later.heading(), r.heading())
+	}
+	r.Rows = slices.Concat(later.Rows, r.Rows)
+	slices.SortStableFunc(r.Rows, func(a, b Row) int { return CompareIDs(a.ID, b.ID) })
+	r.Rows = slices.CompactFunc(r.Rows, func(a, b Row) bool { return a.ID == b.ID })
+	r.Rounds = len(slices.MinFunc(r.Rows, func(a, b Row) int { return len(a.Rounds) - len(b.Rounds) }).Rounds)
+	return nil
+}
+
 // Failed reports whether any measurement failed its work check.
 func (r *Results) Failed() bool {
 	for _, row := range r.Rows {
@@ -59,7 +73,11 @@ func (r *Results) Failed() bool {
 }
 
 func (r *Results) heading() string {
-	s := fmt.Sprintf("%s %s, GOMAXPROCS %d, rounds %d, %.0f s", r.Machine.Go, r.Machine.Platform, r.Machine.Procs, r.Rounds, r.Seconds)
+	seconds := 0.0
+	for _, row := range r.Rows {
+		seconds += row.Seconds
+	}
+	s := fmt.Sprintf("%s %s, GOMAXPROCS %d, rounds %d, %.0f s", r.Machine.Go, r.Machine.Platform, r.Machine.Procs, r.Rounds, seconds)
 	if r.Scale != 1 || r.Length != 1 {
 		s += fmt.Sprintf("; scale %g and length %g, which the targets were not set for", r.Scale, r.Length)
 	}

@@ -103,10 +103,11 @@ func (r *Results) Text() string {
 	return b.String()
 }
 
+var escape = strings.NewReplacer("*", `\*`, "|", `\|`, "<", `\<`, "\n", " ")
+
 // Markdown is the table for a document.
 func (r *Results) Markdown() string {
 	var b strings.Builder
-	escape := strings.NewReplacer("*", `\*`, "|", `\|`, "<", `\<`, "\n", " ")
 	write := func(id string, cells ...string) {
 		fmt.Fprintf(&b, "| %s |", id)
 		for _, cell := range cells {

@@ -25,6 +25,8 @@ type Trial struct {
 	Run           workload.Func
 	// Aside marks a slow trial that no target rests on, which is given fewer rounds.
 	Aside bool
+	// Before marks a trial that another build of this program takes. See [Row.CompareWithBefore].
+	Before bool
 }
 
 // Key names the trial within its row.

@@ -2,10 +2,11 @@ package loop
 
 import (
 	"context"
-	"sync"
 	"time"
 
 	"github.com/tickloop/tickloop/loop/internal/deadline"
+	"github.com/tickloop/tickloop/loop/internal/engine"
+	"github.com/tickloop/tickloop/loop/internal/yieldsync"
 )
 
 // Sleep waits for d. It returns early with ctx's error when ctx ends, or with [ErrClosed] when
@@ -15,7 +16,7 @@ func (l *Loop) Sleep(ctx context.Context, d time.Duration) error {
 		return err
 	}
 	s := &sleeper{woken: make(chan struct{})}
-	s.timer.bind(&l.service, s)
+	l.sleepers.Bind(s, l.engine.System)
 	s.timer.Reset(d)
 	select {
 	case <-s.woken:
@@ -29,21 +30,23 @@ func (l *Loop) Sleep(ctx context.Context, d time.Duration) error {
 
 // interruption puts the loop first: a job's context ends with it, and ErrClosed says why.
 func (l *Loop) interruption(ctx context.Context) error {
-	if l.ctx.Err() != nil {
+	if l.engine.Context().Err() != nil {
 		return ErrClosed
 	}
 	return ctx.Err()
 }
 
 type sleeper struct {
-	timer Timer
+	timer engine.Timer // must stay first
 	woken chan struct{}
 }
 
-func (s *sleeper) OnTimer(*Timer) { close(s.woken) }
+func (s *sleeper) wake() { close(s.woken) }
 
 // ChanTimer is a one-shot timer for select loops. It needs no worker. After Stop or Reset
 // returns, no value from before the call is received.
+//
+// Unlike a [time.Timer], one that is dropped without Stop is held until it fires.
 type ChanTimer struct {
 	// C receives the time of the expiry. It is never closed: select on [Loop.Done] too.
 	C <-chan time.Time
@@ -51,7 +54,8 @@ type ChanTimer struct {
 	sender sender
 }
 
-// NewTimer returns a timer that sends on its channel after d.
+// NewTimer returns a timer that sends on its channel after d. With a delay of zero or less the
+// value is ready on return.
 func (l *Loop) NewTimer(d time.Duration) *ChanTimer {
 	t := new(ChanTimer)
 	t.C = t.sender.init(l)
@@ -61,7 +65,16 @@ func (l *Loop) NewTimer(d time.Duration) *ChanTimer {
 
 // Reset arms the timer to send after d. It reports whether that replaced an arming whose value
 // had not been received.
-func (t *ChanTimer) Reset(d time.Duration) bool { return t.sender.start(d, 0) }
+func (t *ChanTimer) Reset(d time.Duration) bool { return t.sender.startAfter(d, 0) }
+
+// ResetAt is Reset(time.Until(when)), except that the zero time disarms, as on a net.Conn.
+func (t *ChanTimer) ResetAt(when time.Time) bool {
+	if when.IsZero() {
+		return t.Stop()
+	}
+	at, now := t.sender.timer.Engine().Deadline(when)
+	return t.sender.start(at, now, 0)
+}
 
 // Stop disarms the timer. It reports whether that kept a value from being received.
 func (t *ChanTimer) Stop() bool { return t.sender.stop() }
@@ -70,7 +83,8 @@ func (t *ChanTimer) Stop() bool { return t.sender.stop() }
 // that the receiver is too slow for are dropped. It needs no worker. After Stop or Reset
 // returns, no value from before the call is received.
 //
-// Unlike a [time.Ticker], it is not collected until it is stopped or the loop is closed.
+// Unlike a [time.Ticker], it is not collected until it is stopped or the loop is closed, and it
+// costs a wake-up for each tick also while nobody receives.
 type Ticker struct {
 	// C receives the time at which each tick was due. It is never closed: select on [Loop.Done] too.
 	C <-chan time.Time
@@ -92,7 +106,7 @@ func (t *Ticker) Reset(period time.Duration) {
 		t.Stop()
 		return
 	}
-	t.sender.start(period, period)
+	t.sender.startAfter(period, period)
 }
 
 // Stop stops the ticker.
@@ -100,30 +114,39 @@ func (t *Ticker) Stop() { t.sender.stop() }
 
 // sender sends a timer's expiries on a channel. Sending and draining both happen under mu.
 type sender struct {
-	mu     sync.Mutex
+	timer  engine.Timer // must stay first
+	mu     yieldsync.Mutex
 	c      chan time.Time
 	next   int64 // deadline.Never while stopped
 	period int64 // 0 for one shot
-	timer  Timer
 }
 
 func (s *sender) init(l *Loop) <-chan time.Time {
 	s.c, s.next = make(chan time.Time, 1), deadline.Never
-	s.timer.bind(&l.service, s)
+	l.senders.Bind(s, l.engine.System)
 	return s.c
 }
 
-func (s *sender) start(delay, period time.Duration) (replaced bool) {
-	shard := s.timer.mustShard()
-	now := shard.loop.now()
+func (s *sender) startAfter(delay, period time.Duration) (replaced bool) {
+	now := s.timer.Now()
+	return s.start(engine.After(now, delay), now, period)
+}
+
+func (s *sender) start(when, now int64, period time.Duration) (replaced bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	replaced = s.withdraw()
-	when := deadlineAfter(now, delay)
+	if when <= now && !s.closed() {
+		s.timer.Stop()
+		s.c <- time.Now() // withdraw has emptied it
+		return replaced
+	}
 	s.next, s.period = min(when, deadline.Never-1), int64(period)
-	shard.arm(&s.timer, when, now)
+	s.timer.Arm(when, now)
 	return replaced
 }
+
+func (s *sender) closed() bool { return s.timer.Engine().Context().Err() != nil }
 
 func (s *sender) stop() bool {
 	s.mu.Lock()
@@ -134,7 +157,7 @@ func (s *sender) stop() bool {
 
 // withdraw takes back the value that was sent or is yet to be, and reports whether there was one.
 func (s *sender) withdraw() bool {
-	armed := s.c != nil && s.next != deadline.Never && s.timer.shard.loop.ctx.Err() == nil
+	armed := s.c != nil && s.next != deadline.Never && !s.closed()
 	s.next = deadline.Never
 	select {
 	case <-s.c:
@@ -144,12 +167,11 @@ func (s *sender) withdraw() bool {
 	}
 }
 
-func (s *sender) OnTimer(*Timer) {
+// send is the timer's callback.
+func (s *sender) send() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	shard := s.timer.shard
-	clock := time.Now()
-	now := int64(clock.Sub(shard.loop.base))
+	now := s.timer.Now()
 	if now < s.next {
 		return // stopped or reset since this call began
 	}
@@ -159,10 +181,10 @@ func (s *sender) OnTimer(*Timer) {
 	} else {
 		due = now - (now-due)%s.period // after a stall, the latest tick stands for the rest
 		s.next = deadline.After(due, s.period)
-		shard.arm(&s.timer, s.next, now)
+		s.timer.Arm(s.next, now)
 	}
 	select {
-	case s.c <- clock.Add(time.Duration(due - now)):
+	case s.c <- s.timer.Engine().Time(due):
 	default:
 	}
 }

@@ -229,7 +229,7 @@ func TestWaitsGoOnDuringShutdown(t *testing.T) {
 		earlier := l.NewTicker(time.Millisecond)
 		done := make(chan error, 1)
 		go func() { done <- l.Shutdown(context.Background()) }()
-		eventually(t, "Shutdown to begin", l.refusing.Load)
+		eventually(t, "Shutdown to begin", l.engine.Refusing)
 		useEveryWait(t, l, 2*time.Millisecond)
 		receive(t, "a tick", earlier.C)
 		receive(t, "a fresh tick", earlier.C)

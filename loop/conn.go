@@ -58,7 +58,7 @@ func (l *Loop) IdleConn(c net.Conn, timeout time.Duration, opts ...ConnOption) *
 	for _, opt := range opts {
 		conn.readsOnly = conn.readsOnly || opt.readsOnly
 	}
-	conn.idle.bind(&l.service, (*connExpiry)(conn))
+	conn.idle.bind(l, l.engine.System, (*connExpiry)(conn))
 	conn.SetIdleTimeout(timeout)
 	return conn
 }

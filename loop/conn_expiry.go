@@ -53,7 +53,7 @@ const kernelTick = 10 * time.Millisecond
 func (c *Conn) expire(queue sendQueue, sinceSent time.Duration) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.state.Load() != connOpen || c.timeout <= 0 || c.idle.pending() || c.idle.clock.loop.ctx.Err() != nil {
+	if c.state.Load() != connOpen || c.timeout <= 0 || c.idle.timeout.Pending() || c.idle.timeout.Engine().Context().Err() != nil {
 		return false
 	}
 	moved := queue != c.lastLook // also on a first look, with nothing to compare
@@ -61,11 +61,11 @@ func (c *Conn) expire(queue sendQueue, sinceSent time.Duration) bool {
 	driedUnseen := queue.acked == 0 && c.lastLook.length > 0
 	c.lastLook = queue
 	switch {
-	case c.idle.touchedWithin(c.timeout), moved && (queue.length > 0 || driedUnseen):
+	case c.idle.timeout.TouchedWithin(c.timeout), moved && (queue.length > 0 || driedUnseen):
 		c.idle.Reset(c.timeout)
 	case queue.length == 0 && queue.acked > 0 && sinceSent < c.timeout-kernelTick:
 		// The queue went on draining after the last Write: count from when it ran dry.
-		c.idle.arm(c.timeout, c.timeout-sinceSent)
+		c.idle.timeout.Arm(c.timeout, c.timeout-sinceSent)
 	default:
 		c.state.Store(connExpired)
 	}

@@ -31,7 +31,8 @@ func TestWhatTheSendQueueDecides(t *testing.T) {
 						t.Fatalf("look %d: closed = %v", n, closed)
 					}
 					if look.wantMore != 0 {
-						wantIdleBounds(t, time.Until(c.idle.timer.When()), look.wantMore)
+						when, _ := c.idle.timeout.Deadline()
+						wantIdleBounds(t, time.Until(c.idle.timeout.Engine().Time(when)), look.wantMore)
 					}
 				}
 			})

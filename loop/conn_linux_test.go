@@ -29,7 +29,7 @@ func fillSendQueue(t *testing.T, c *Conn) (written int) {
 // The tests below with an hour's timeout bring on each look by hand, so no stall can fail them.
 func lookNow(c *Conn) (closed bool) {
 	c.idle.Stop()
-	c.idle.touched.Store(nil)
+	c.idle.timeout.Forget()
 	c.closeIfIdle()
 	return c.expired()
 }

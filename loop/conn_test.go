@@ -189,7 +189,7 @@ func TestConnExpiryYieldsToWhatOvertakesIt(t *testing.T) {
 			"new timeout": func(c *Conn) { c.SetIdleTimeout(connTimeout) },
 			"no timeout":  func(c *Conn) { c.SetIdleTimeout(0) },
 			"Close":       func(c *Conn) { c.Close() },
-			"loop closed": func(c *Conn) { c.idle.clock.loop.Close() },
+			"loop closed": func(c *Conn) { c.idle.timeout.Engine().Refuse(doNothing); c.idle.timeout.Engine().Close() },
 		} {
 			c, _ := idlePipe(t, open(), connTimeout)
 			c.idle.Stop() // as after firing

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tickloop/tickloop/loop/internal/engine"
 	"github.com/tickloop/tickloop/loop/internal/poller"
 	"github.com/tickloop/tickloop/timerfd"
 )
@@ -44,7 +45,7 @@ func (f *tamperedTimer) Read() (uint64, error) {
 // on puts f round the loop's timerfd for a clock.
 func (f *tamperedTimer) on(target timerfd.Clock) Option {
 	return func(c *config) error {
-		c.kernel.NewTimer = func(clock timerfd.Clock) (poller.Timer, error) {
+		c.Kernel.NewTimer = func(clock timerfd.Clock) (poller.Timer, error) {
 			timer, err := poller.System().NewTimer(clock)
 			if err != nil || clock != target {
 				return timer, err
@@ -59,7 +60,7 @@ func (f *tamperedTimer) on(target timerfd.Clock) Option {
 // beforeEpollWait makes epoll_wait fail whenever fault returns an error.
 func beforeEpollWait(fault func() error) Option {
 	return func(c *config) error {
-		c.kernel.Ready = func(epfd int) (poller.Source, error) {
+		c.Kernel.Ready = func(epfd int) (poller.Source, error) {
 			if err := fault(); err != nil {
 				return 0, os.NewSyscallError("epoll_wait", err)
 			}
@@ -74,19 +75,19 @@ func failingStep(n int, errno syscall.Errno, steps *int) Option {
 	fails := func() bool { *steps++; return *steps == n }
 	system := poller.System()
 	return func(c *config) error {
-		c.kernel.NewSet = func() (int, error) {
+		c.Kernel.NewSet = func() (int, error) {
 			if fails() {
 				return -1, errno
 			}
 			return system.NewSet()
 		}
-		c.kernel.NewTimer = func(clock timerfd.Clock) (poller.Timer, error) {
+		c.Kernel.NewTimer = func(clock timerfd.Clock) (poller.Timer, error) {
 			if fails() {
 				return nil, errno
 			}
 			return system.NewTimer(clock)
 		}
-		c.kernel.Watch = func(epfd, fd int, source poller.Source) error {
+		c.Kernel.Watch = func(epfd, fd int, source poller.Source) error {
 			if fails() {
 				return errno
 			}
@@ -164,7 +165,7 @@ func TestRefusedTimerfdMakesAutoTakeWheelAndEpollFail(t *testing.T) {
 	before := loopDescriptors(t)
 	for _, errno := range []syscall.Errno{syscall.ENOSYS, syscall.EPERM} {
 		refuse := func(c *config) error {
-			c.kernel.NewTimer = func(timerfd.Clock) (poller.Timer, error) {
+			c.Kernel.NewTimer = func(timerfd.Clock) (poller.Timer, error) {
 				return nil, os.NewSyscallError("timerfd_create", errno)
 			}
 			return nil
@@ -232,7 +233,7 @@ func TestFailingSettimeIsLoggedAndTimersStillFire(t *testing.T) {
 	for range 10 {
 		mustFireAfter(t, l, time.Millisecond)
 	}
-	if warnings := log.count("level=WARN"); warnings > 1+int(time.Since(l.base)/throttleInterval) {
+	if warnings := log.count("level=WARN"); warnings > 1+int(time.Since(l.engine.Base())/engine.ThrottleInterval) {
 		t.Errorf("%d warnings", warnings)
 	}
 }
@@ -247,7 +248,7 @@ func TestWallClockEventsOfAnyKindLeaveTimersAlone(t *testing.T) {
 			// With no jobs the loop answers an event by disarming, which would erase the test's next one.
 			wall := tamperedTimer{beforeSettime: func() error { return errors.ErrUnsupported }, readError: readError}
 			l := mustOpen(t, wall.on(timerfd.Realtime), func(c *config) error {
-				c.wallNow = func() time.Time { return time.Now().Round(0).Add(time.Duration(hours.Load()) * time.Hour) }
+				c.WallNow = func() time.Time { return time.Now().Round(0).Add(time.Duration(hours.Load()) * time.Hour) }
 				return nil
 			})
 			far := l.AfterFunc(30*time.Minute, doNothing)

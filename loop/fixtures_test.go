@@ -26,7 +26,7 @@ func onWorkerAndInline(t *testing.T, test func(t *testing.T, opts ...TimerOption
 
 // withDefaultSlack undoes the WithSlack(0) of inFakeTime.
 func withDefaultSlack(c *config) error {
-	c.slack = deadline.Proportional
+	c.Slack = deadline.Proportional
 	return nil
 }
 

@@ -2,20 +2,31 @@ package loop
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"log/slog"
+	"os"
 	"runtime"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
-
-	"github.com/tickloop/tickloop/loop/internal/poller"
 )
 
 // patience bounds every wait in real time. It only has to tell "slow" from "never".
 const patience = 20 * time.Second
+
+// withShards sets the shard count, unless TICKLOOP_TEST_SHARDS does. It also lets a bubble keep
+// the backend's store and the slack. Zero is the count that New would choose.
+func withShards(n int) Option {
+	return func(c *config) error {
+		forced, _ := strconv.Atoi(os.Getenv("TICKLOOP_TEST_SHARDS"))
+		c.Shards, c.KeepInBubble = cmp.Or(forced, n), true
+		return nil
+	}
+}
 
 // opener makes a loop that is shut down when the test ends.
 type opener func(opts ...Option) *Loop
@@ -33,7 +44,7 @@ func inRealTime(t *testing.T, test func(t *testing.T, open opener)) {
 	for _, backend := range realBackends() {
 		t.Run(backend.String(), func(t *testing.T) {
 			test(t, func(opts ...Option) *Loop {
-				l, err := New(append([]Option{WithBackend(backend)}, opts...)...)
+				l, err := New(append([]Option{WithBackend(backend), withShards(0)}, opts...)...)
 				if err != nil {
 					t.Fatal(err)
 				}
@@ -52,12 +63,10 @@ func inFakeTime(t *testing.T, test func(t *testing.T, open opener)) {
 		t.Run("fake-"+backend.String(), func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				test(t, func(opts ...Option) *Loop {
-					c, err := newConfig(append([]Option{WithBackend(backend), WithSlack(0)}, opts...))
+					l, err := New(append([]Option{WithBackend(backend), WithSlack(0), withShards(4)}, opts...)...)
 					if err != nil {
 						t.Fatal(err)
 					}
-					l := assemble(c, poller.NewPortable(), 4)
-					go l.react()
 					shutDownAtEnd(t, l)
 					return l
 				})

@@ -11,6 +11,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/tickloop/tickloop/loop/internal/idle"
 )
 
 // idleProbe is an embedded Idle that notes when it fires.
@@ -120,7 +122,7 @@ func TestIdleIsNeverEarlyInRealTime(t *testing.T) {
 					time.Sleep(time.Millisecond)
 					now := time.Now()
 					p.Touch()
-					if p.pending() { // else a slow machine has let it expire before this Touch
+					if p.timeout.Pending() { // else a slow machine has let it expire before this Touch
 						last = now
 					}
 				}
@@ -286,7 +288,7 @@ func TestIdleAllocatesNothing(t *testing.T) {
 		p := newIdleProbe(l, time.Hour)
 		for name, op := range map[string]func(){
 			"Touch":                p.Touch,
-			"Touch in a new epoch": func() { p.touched.Store(nil); p.Touch() },
+			"Touch in a new epoch": func() { p.timeout.Forget(); p.Touch() },
 			"Reset":                func() { p.Reset(time.Hour) },
 			"Stop, Init and Reset": func() { p.Stop(); p.Init(l, p); p.Reset(time.Hour) },
 		} {
@@ -411,13 +413,13 @@ func TestIdleEachArmingEndsOnceUnderContention(t *testing.T) {
 		}
 		wg.Wait()
 		eventually(t, "the last arming to end", func() bool { return ended.Load() == armed.Load() })
-		eventually(t, "the tick to stop", func() bool { return l.idle.period.Load() == 0 })
+		eventually(t, "the tick to stop", func() bool { return !l.idleClock.Ticking() })
 	})
 }
 
 func TestIdleBoundHoldsWhenThePeriodChangesAfterATouch(t *testing.T) {
 	const timeout = 8192 * time.Millisecond
-	period := time.Duration(tickPeriod(timeout))
+	period := idle.Period(timeout)
 	// A timeout shorter by about this much puts one of the new ticks just before p's deadline.
 	for hair := 29 * time.Millisecond; hair < 32*time.Millisecond; hair += 500 * time.Microsecond {
 		inFakeTime(t, func(t *testing.T, open opener) {
@@ -437,7 +439,7 @@ func TestIdleBoundHoldsWhenThePeriodChangesAfterATouch(t *testing.T) {
 func TestIdleDeadlineDoesNotSlipAPeriodForALateTick(t *testing.T) {
 	inFakeTime(t, func(t *testing.T, open opener) {
 		const timeout, lateness = 8 * time.Second, time.Millisecond
-		l, period := open(), time.Duration(tickPeriod(timeout))
+		l, period := open(), idle.Period(timeout)
 		p := newIdleProbe(l, timeout)
 		l.AfterFunc(period-lateness, func() { time.Sleep(2 * lateness) }, Inline())
 		pass(period)

@@ -165,7 +165,7 @@ func (j *Job) Err() error {
 // refusal says why the job can no longer be changed, if so.
 func (j *Job) refusal() error {
 	switch {
-	case j.s.loop.refusing.Load():
+	case j.s.loop.engine.Refusing():
 		return ErrClosed
 	case j.ended:
 		return fmt.Errorf("loop: the job has ended: %w", j.reason)

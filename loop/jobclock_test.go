@@ -32,9 +32,9 @@ func (c *jobClock) now() time.Time { return time.Now().Round(0).Add(time.Duratio
 
 func (c *jobClock) option() Option {
 	return func(cfg *config) error {
-		newTimer := cfg.kernel.NewTimer
-		cfg.wallNow = c.now
-		cfg.kernel.NewTimer = func(clock timerfd.Clock) (poller.Timer, error) {
+		newTimer := cfg.Kernel.NewTimer
+		cfg.WallNow = c.now
+		cfg.Kernel.NewTimer = func(clock timerfd.Clock) (poller.Timer, error) {
 			timer, err := newTimer(clock)
 			if err != nil || clock != timerfd.Realtime {
 				return timer, err

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tickloop/tickloop/loop/internal/crew"
+	"github.com/tickloop/tickloop/loop/internal/pool"
 )
 
 // JobEventKind says what a [JobEvent] reports.
@@ -103,7 +103,7 @@ const eventQueueLimit = 8192
 // what puts them in order.
 type eventQueue struct {
 	loop    *Loop
-	courier *crew.Crew[*JobEvent] // of one
+	courier *pool.Pool[*JobEvent] // of one
 
 	mu          sync.Mutex
 	events      []*JobEvent
@@ -117,7 +117,7 @@ type eventQueue struct {
 }
 
 func (q *eventQueue) init(l *Loop) {
-	q.loop, q.courier = l, crew.New(q, 1, func() {})
+	q.loop, q.courier = l, pool.New(q, 1, func() {})
 }
 
 func (q *eventQueue) push(e JobEvent) {
@@ -132,7 +132,7 @@ func (q *eventQueue) push(e JobEvent) {
 		return
 	}
 	if q.closed {
-		q.loop.unfinished.Add(1) // above zero already: the caller is closing the loop or is a run
+		q.loop.engine.Hold() // above zero already: the caller is closing the loop or is a run
 	} else if len(q.events) >= eventQueueLimit {
 		q.lost++
 		delete(q.latest, e.Job) // what comes next does not follow on from that
@@ -175,7 +175,7 @@ func (q *eventQueue) Run(e *JobEvent, _ bool) (next *JobEvent, ok bool) {
 	returned := false
 	defer func() {
 		if !returned {
-			q.loop.reportPanic(newPanicError(recover()), slog.String("in", "the observer"))
+			q.loop.engine.ReportPanic(q.loop.engine.Recovered(recover()), slog.String("in", "the observer"))
 		}
 	}()
 	q.loop.observe(*e)
@@ -188,7 +188,7 @@ func (q *eventQueue) delivered() {
 	defer q.mu.Unlock()
 	q.undelivered--
 	if q.closed {
-		q.loop.callbackFinished()
+		q.loop.engine.Release()
 	}
 }
 
@@ -196,7 +196,9 @@ func (q *eventQueue) close() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.closed = true
-	q.loop.unfinished.Add(int64(q.undelivered))
+	for range q.undelivered {
+		q.loop.engine.Hold()
+	}
 }
 
 func (q *eventQueue) lostCount() uint64 {

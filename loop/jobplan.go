@@ -147,7 +147,7 @@ func (p *jobPlan) logFailure() {
 		attrs = append(attrs, slog.String("stack", string(panicked.Stack)))
 	}
 	l := p.job.s.loop
-	l.logger().LogAttrs(l.ctx, slog.LevelError, "tickloop: a trigger failed, ending its job", attrs...)
+	l.engine.Logger().LogAttrs(l.engine.Context(), slog.LevelError, "tickloop: a trigger failed, ending its job", attrs...)
 }
 
 // lookAhead finds the first time from now that has not been dealt with before.

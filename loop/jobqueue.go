@@ -6,9 +6,11 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/tickloop/tickloop/loop/internal/engine"
+
 	"github.com/google/btree"
 
-	"github.com/tickloop/tickloop/loop/internal/crew"
+	"github.com/tickloop/tickloop/loop/internal/pool"
 )
 
 const (
@@ -33,7 +35,7 @@ type jobQueue struct {
 	s        *scheduler
 	isWall   bool
 	canStep  bool // not in a synctest bubble, where polling would only make a long test slow
-	planners *crew.Crew[*jobPlan]
+	planners *pool.Pool[*jobPlan]
 	stirred  atomic.Bool
 
 	tree  *btree.BTreeG[*Job]
@@ -43,7 +45,7 @@ type jobQueue struct {
 	seen  time.Time  // no job's next time was reckoned from later than this
 	stale []*jobPlan // for the jobs taken out of the tree when the clock went back
 
-	watchFailures, saturations throttle
+	watchFailures, saturations engine.Throttle
 }
 
 func dueBefore(a, b *Job) bool {
@@ -52,18 +54,19 @@ func dueBefore(a, b *Job) bool {
 }
 
 func (q *jobQueue) init(s *scheduler, isWall bool) {
-	q.s, q.isWall, q.canStep = s, isWall, isWall && !inBubble()
+	q.s, q.isWall, q.canStep = s, isWall, isWall && !s.loop.engine.Fake()
 	q.tree = btree.NewG(jobTreeDegree, dueBefore)
-	q.planners = crew.New(q, maxPlanners, q.warnSaturated)
-	q.timer.bind(&s.loop.upkeep, funcHandler(q.stir))
+	q.planners = pool.New(q, maxPlanners, q.warnSaturated)
+	s.loop.timers.Bind(&q.timer, s.loop.engine.Internal)
+	q.timer.handler = funcHandler(q.stir)
 }
 
 // now reads the queue's clock. The result has no monotonic reading.
 func (q *jobQueue) now() time.Time {
 	if q.isWall {
-		return q.s.loop.wallNow().Round(0)
+		return q.s.loop.engine.WallNow().Round(0)
 	}
-	return elapsedEpoch.Add(time.Duration(q.s.loop.now()))
+	return elapsedEpoch.Add(time.Duration(q.s.loop.engine.Now()))
 }
 
 // onWall converts a time of the queue's clock for the user.
@@ -76,7 +79,7 @@ func (q *jobQueue) onWall(t time.Time) time.Time {
 
 func (q *jobQueue) stir() {
 	q.stirred.Store(true)
-	q.planners.Hurry()
+	q.planners.ForceSpawn()
 }
 
 // saw notes a reading of the clock that a job's next time was reckoned from.
@@ -91,7 +94,7 @@ func (q *jobQueue) file(j *Job) {
 		return
 	}
 	now := q.now()
-	j.filed, j.slack = true, q.s.loop.slack.For(j.next.Sub(now))
+	j.filed, j.slack = true, q.s.loop.engine.Slack().For(j.next.Sub(now))
 	q.tree.ReplaceOrInsert(j)
 	switch {
 	case q.stirred.Load():
@@ -152,15 +155,15 @@ func (q *jobQueue) arm(few int) {
 // watchWall reports whether the kernel will tell of a step.
 func (q *jobQueue) watchWall() bool {
 	l := q.s.loop
-	err := l.alarm.poller.WatchWall(q.wake)
+	err := l.engine.WatchWall(q.wake)
 	if err != nil && !errors.Is(err, errors.ErrUnsupported) {
-		l.warn(&q.watchFailures, "tickloop: watching the wall clock failed, reading it once a second", slog.Any("error", err))
+		l.engine.Warn(&q.watchFailures, "tickloop: watching the wall clock failed, reading it once a second", slog.Any("error", err))
 	}
 	return err == nil
 }
 
 func (q *jobQueue) warnSaturated() {
-	q.s.loop.warn(&q.saturations, "tickloop: too many triggers are blocked, due jobs are waiting", slog.Int("triggers", maxPlanners))
+	q.s.loop.engine.Warn(&q.saturations, "tickloop: too many triggers are blocked, due jobs are waiting", slog.Int("triggers", maxPlanners))
 }
 
 // Waiting reports whether a planner should look at the queue.

@@ -5,8 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"runtime/debug"
 	"slices"
 	"time"
+
+	"github.com/tickloop/tickloop/loop/internal/engine"
 )
 
 // jobWork is the runs of a job that is busy. A run passes through three states:
@@ -25,7 +28,7 @@ type jobWork struct {
 
 // jobRun is one call of a job's function.
 type jobRun struct {
-	timer     Timer
+	timer     engine.Timer
 	job       *Job
 	queue     *jobQueue
 	due       time.Time // by the queue's clock
@@ -98,7 +101,7 @@ func (j *Job) accept(due time.Time) *jobRun {
 		j.work = new(jobWork)
 	}
 	r := &jobRun{job: j, queue: j.queue, due: due, scheduled: j.queue.onWall(due)}
-	r.timer.bind(&j.s.loop.pooled, r)
+	j.s.runs.Bind(r, j.s.loop.engine.Job)
 	j.work.backlog = append(j.work.backlog, r)
 	return r
 }
@@ -133,8 +136,8 @@ func (r *jobRun) enqueue(late time.Duration) {
 	w := r.job.work
 	w.active = append(w.active, r)
 	w.queued++
-	now := r.job.s.loop.now()
-	r.timer.shard.arm(&r.timer, now-min(max(int64(late), 0), now), now)
+	now := r.job.s.loop.engine.Now()
+	r.timer.Enqueue(now - min(max(int64(late), 0), now))
 }
 
 // holdQueuedRuns takes scheduled runs back from the workers' lane.
@@ -175,7 +178,7 @@ func (r *jobRun) leave() {
 }
 
 // OnTimer is the run itself, on a worker.
-func (r *jobRun) OnTimer(*Timer) {
+func (r *jobRun) fire() {
 	ctx, f := r.begin()
 	if f == nil {
 		return
@@ -189,7 +192,7 @@ func (r *jobRun) OnTimer(*Timer) {
 			o.err = o.panicked
 		}
 		// The loop's context ends a moment before those derived from it.
-		o.took, o.cutOff = time.Since(began), ctx.Err() != nil || l.ctx.Err() != nil
+		o.took, o.cutOff = time.Since(began), ctx.Err() != nil || l.engine.Context().Err() != nil
 		if o.err == nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
 			o.err = fmt.Errorf("loop: the run took more than its Timeout of %v: %w", r.job.policy.timeout, ctx.Err())
 		}
@@ -201,12 +204,12 @@ func (r *jobRun) OnTimer(*Timer) {
 	returned = true
 }
 
-func (*jobRun) reportsPanics() {}
+func newPanicError(value any) *PanicError { return &PanicError{Value: value, Stack: debug.Stack()} }
 
 // begin returns a nil function if the run is not to happen after all.
 func (r *jobRun) begin() (ctx context.Context, f JobFunc) {
 	j := r.job
-	j.s.loop.crew.Lock(&j.s.mu)
+	j.s.mu.Lock()
 	defer j.s.mu.Unlock()
 	if j.ended {
 		return nil, nil
@@ -219,9 +222,9 @@ func (r *jobRun) begin() (ctx context.Context, f JobFunc) {
 		return nil, nil
 	}
 	if j.policy.timeout > 0 {
-		ctx, r.cancel = context.WithTimeout(j.s.loop.ctx, j.policy.timeout)
+		ctx, r.cancel = context.WithTimeout(j.s.loop.engine.Context(), j.policy.timeout)
 	} else {
-		ctx, r.cancel = context.WithCancel(j.s.loop.ctx)
+		ctx, r.cancel = context.WithCancel(j.s.loop.engine.Context())
 	}
 	f = j.f
 	if j.runs++; j.policy.maxRuns > 0 && j.runs == j.policy.maxRuns {
@@ -248,11 +251,11 @@ func (r *jobRun) log(o runOutcome) {
 	case o.panicked != nil && o.panicked.Value == nil:
 		// Nothing stops a runtime.Goexit, so lane.Run will see it too, and report it.
 	case o.panicked != nil:
-		l.reportPanic(o.panicked, attrs...)
+		l.engine.ReportPanic((*engine.Panic)(o.panicked), attrs...)
 	case o.cutOff && (errors.Is(o.err, context.Canceled) || errors.Is(o.err, ErrClosed)):
 		// It did as it was told.
 	default:
-		l.logger().LogAttrs(l.ctx, slog.LevelError, "tickloop: a job failed", append(attrs, slog.Any("error", o.err))...)
+		l.engine.Logger().LogAttrs(l.engine.Context(), slog.LevelError, "tickloop: a job failed", append(attrs, slog.Any("error", o.err))...)
 	}
 }
 
@@ -271,7 +274,7 @@ func (r *jobRun) finish(o runOutcome) {
 		event.Kind, event.Err = RunFailed, o.err
 	}
 
-	j.s.loop.crew.Lock(&j.s.mu)
+	j.s.mu.Lock()
 	defer j.s.mu.Unlock()
 	r.leave()
 	if !o.cutOff && (!j.lastIsSet || r.scheduled.Round(0).After(j.last)) {

@@ -11,8 +11,6 @@ import (
 	"time"
 
 	"pgregory.net/rapid"
-
-	"github.com/tickloop/tickloop/loop/internal/poller"
 )
 
 // The model test drives a whole loop, in fake time and with no slack, beside a reference that
@@ -66,13 +64,12 @@ type modelWorld struct {
 
 func newModelWorld(t *rapid.T, backend Backend) *modelWorld {
 	w := new(modelWorld)
-	c, err := newConfig([]Option{WithBackend(backend), WithSlack(0), w.clock.option()})
+	l, err := New(WithBackend(backend), WithSlack(0), withShards(2), w.clock.option())
 	if err != nil {
 		t.Fatal(err)
 	}
-	w.loop = assemble(c, poller.NewPortable(), 2)
+	w.loop = l
 	w.loop.jobs.wall.canStep = true
-	go w.loop.react()
 	for i := range 4 {
 		m := &modelTimer{timer: new(Timer), inline: i == 0}
 		m.timer.Init(w.loop, handlerFunc(func(*Timer) { m.call(w.elapsed()) }), m.options()...)
@@ -86,7 +83,7 @@ func newModelWorld(t *rapid.T, backend Backend) *modelWorld {
 	return w
 }
 
-func (w *modelWorld) elapsed() time.Duration { return time.Since(w.loop.base) }
+func (w *modelWorld) elapsed() time.Duration { return time.Since(w.loop.engine.Base()) }
 
 func (w *modelWorld) end() {
 	_ = w.loop.Close() // the portable poller cannot fail

@@ -63,7 +63,7 @@ func (m *modelJob) follow(t *rapid.T, w *modelWorld) trigger.Trigger {
 	var schedule trigger.Trigger
 	if onWall {
 		m.anchor = longAgo
-		schedule = trigger.Must(trigger.Every(m.period, trigger.Start(w.loop.base.Add(longAgo))))
+		schedule = trigger.Must(trigger.Every(m.period, trigger.Start(w.loop.engine.Base().Add(longAgo))))
 	}
 	m.next = m.after(max(m.now(w), m.handled))
 	return schedule
@@ -115,9 +115,9 @@ func (m *modelJob) check(t *rapid.T, w *modelWorld, i int) {
 	next := m.job.Next()
 	agree(t, "whether Next is set", !next.IsZero(), m.active())
 	if m.active() {
-		agree(t, "Next", next.Sub(w.loop.base), m.toWall(w, m.next))
+		agree(t, "Next", next.Sub(w.loop.engine.Base()), m.toWall(w, m.next))
 	}
-	agree(t, "Last", m.job.Last().Sub(w.loop.base), m.last)
+	agree(t, "Last", m.job.Last().Sub(w.loop.engine.Base()), m.last)
 	agree(t, "Err", m.job.Err(), m.reason)
 	agree(t, "whether Done is closed", hasEnded(m.job.Done()), m.reason != nil && !m.running)
 }
@@ -140,7 +140,7 @@ func (w *modelWorld) addJob(t *rapid.T) {
 	}
 	m := &modelJob{handled: longAgo, last: w.now + w.wallOffset}
 	run := func(ctx context.Context) error {
-		m.call(ScheduledTime(ctx).Sub(w.loop.base))
+		m.call(ScheduledTime(ctx).Sub(w.loop.engine.Base()))
 		return nil
 	}
 	var err error

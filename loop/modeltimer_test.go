@@ -64,7 +64,7 @@ func (m *modelTimer) check(t *rapid.T, w *modelWorld, i int) {
 	when := m.timer.When()
 	agree(t, "whether When is set", !when.IsZero(), m.pending)
 	if m.pending {
-		agree(t, "When", when.Sub(w.loop.base), m.deadline)
+		agree(t, "When", when.Sub(w.loop.engine.Base()), m.deadline)
 	}
 	for _, waiter := range m.waiters {
 		agree(t, "whether StopWait has returned", hasEnded(waiter.done), false)

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/tickloop/tickloop/loop/internal/deadline"
-	"github.com/tickloop/tickloop/loop/internal/poller"
+	"github.com/tickloop/tickloop/loop/internal/engine"
 )
 
 // Backend is how a loop stores its deadlines and waits for them.
@@ -55,21 +55,12 @@ func (b *Backend) UnmarshalText(text []byte) error {
 type Option func(*config) error
 
 type config struct {
-	backend Backend
-	workers int
-	slack   deadline.Slack
-	spin    time.Duration
-	log     *slog.Logger // nil means whatever slog.Default is at the time
-	onPanic func(*PanicError)
+	engine.Config
 	observe func(JobEvent)
-
-	// Tests replace these.
-	kernel  poller.Kernel
-	wallNow func() time.Time
 }
 
 func newConfig(opts []Option) (config, error) {
-	c := config{workers: 4096, slack: deadline.Proportional, kernel: poller.System(), wallNow: time.Now}
+	c := config{Config: engine.DefaultConfig()}
 	for _, opt := range opts {
 		if opt == nil {
 			return c, errors.New("loop: nil Option")
@@ -87,7 +78,7 @@ func WithBackend(b Backend) Option {
 		if !b.valid() {
 			return fmt.Errorf("loop: WithBackend(%d): want Auto, Epoll or Wheel", int(b))
 		}
-		c.backend = b
+		c.Backend = engine.Backend(b)
 		return nil
 	}
 }
@@ -99,7 +90,7 @@ func WithWorkers(n int) Option {
 		if n < 1 {
 			return fmt.Errorf("loop: WithWorkers(%d): want at least 1", n)
 		}
-		c.workers = n
+		c.Workers = n
 		return nil
 	}
 }
@@ -112,7 +103,7 @@ func WithSlack(d time.Duration) Option {
 		if d < 0 {
 			return fmt.Errorf("loop: WithSlack(%v): must not be negative", d)
 		}
-		c.slack = deadline.Slack(min(d, time.Minute))
+		c.Slack = deadline.Slack(min(d, time.Minute))
 		return nil
 	}
 }
@@ -124,7 +115,7 @@ func WithSpin(d time.Duration) Option {
 		if d < 0 {
 			return fmt.Errorf("loop: WithSpin(%v): must not be negative", d)
 		}
-		c.spin = d
+		c.Spin = d
 		return nil
 	}
 }
@@ -135,19 +126,20 @@ func WithLogger(log *slog.Logger) Option {
 		if log == nil {
 			return errors.New("loop: WithLogger(nil): to log nothing, use slog.New(slog.DiscardHandler)")
 		}
-		c.log = log
+		c.Log = log
 		return nil
 	}
 }
 
 // WithPanicHandler hands each panic or [runtime.Goexit] in a callback to handle, in place of
-// logging it. It runs on the callback's goroutine. To crash the program, panic in it.
+// logging it. It runs on the callback's goroutine, or for an inline callback on a new one. To crash
+// the program, panic in it.
 func WithPanicHandler(handle func(*PanicError)) Option {
 	return func(c *config) error {
 		if handle == nil {
 			return errors.New("loop: WithPanicHandler(nil): want a function")
 		}
-		c.onPanic = handle
+		c.OnPanic = func(p *engine.Panic) { handle((*PanicError)(p)) }
 		return nil
 	}
 }

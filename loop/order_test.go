@@ -22,7 +22,7 @@ func TestInlineCallbacksRunInDeadlineOrder(t *testing.T) {
 			done sync.WaitGroup
 		)
 		record := handlerFunc(func(timer *Timer) {
-			got = append(got, timer.entry.When())
+			got = append(got, timer.timer.DeadlineLocked())
 			done.Done()
 		})
 		rng := rand.New(rand.NewPCG(1, 2))

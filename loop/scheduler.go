@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/tickloop/tickloop/loop/internal/engine"
+
 	"github.com/google/btree"
 )
 
@@ -24,6 +26,7 @@ import (
 // are armed and stopped under it, but no timer needs it.
 type scheduler struct {
 	loop *Loop
+	runs engine.Kind[jobRun]
 
 	mu            sync.Mutex
 	elapsed, wall jobQueue
@@ -38,6 +41,8 @@ type scheduler struct {
 
 func (s *scheduler) init(l *Loop) {
 	s.loop = l
+	s.runs = engine.NewKind(l.engine, engine.Behavior[jobRun]{Fire: (*jobRun).fire})
+	l.engine.OnWallEvent(s.wallClockEvent)
 	s.elapsed.init(s, false)
 	s.wall.init(s, true)
 	s.named = btree.NewG(jobTreeDegree, func(a, b *Job) bool { return a.policy.name < b.policy.name })
@@ -79,7 +84,7 @@ func (s *scheduler) count(j *Job, pending bool) {
 func (s *scheduler) newJob(f JobFunc, opts []JobOption) (*Job, time.Time, error) {
 	policy, since, err := readJobOptions(opts)
 	switch {
-	case s.loop.refusing.Load():
+	case s.loop.engine.Refusing():
 		err = ErrClosed
 	case f == nil:
 		err = errors.New("loop: nil JobFunc")
@@ -96,7 +101,7 @@ func (s *scheduler) add(j *Job, now, since time.Time) (*Job, error) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.loop.refusing.Load() {
+	if s.loop.engine.Refusing() {
 		return nil, ErrClosed
 	}
 	if j.policy.name != "" {
@@ -142,11 +147,11 @@ func (s *scheduler) remove(j *Job) {
 func (s *scheduler) wallAtStart() time.Time {
 	const tolerance = 50 * time.Millisecond // more than the wall clock's own tick on any system
 	l := s.loop
-	before := time.Duration(l.now())
+	before := time.Duration(l.engine.Now())
 	wall := s.wall.now()
-	after := time.Duration(l.now())
-	if age := wall.Sub(l.base); age >= before-tolerance && age <= after+tolerance {
-		return l.base
+	after := time.Duration(l.engine.Now())
+	if age := wall.Sub(l.engine.Base()); age >= before-tolerance && age <= after+tolerance {
+		return l.engine.Base()
 	}
 	return wall.Add(-before)
 }

@@ -2,7 +2,6 @@ package loop
 
 import (
 	"math"
-	"math/bits"
 	"time"
 )
 
@@ -12,7 +11,7 @@ import (
 //	expvar.Publish("timers", expvar.Func(func() any { return l.Stats() }))
 type Stats struct {
 	Pending int // timers, idle timeouts, sleeps, tickers and jobs that are waiting to fire
-	Queued  int // those of Pending that are due, and wait for a worker or their own last run
+	Queued  int // those of Pending that are due, and wait for the reactor, a worker or their own last run
 	Running int // callbacks running now
 	Workers int // worker goroutines; at the limit, Queued grows
 
@@ -23,41 +22,27 @@ type Stats struct {
 	Wakeups    uint64 // times the reactor woke
 	LostEvents uint64 // job events dropped because the observer was too slow
 
-	Lateness Histogram // from each deadline to the start of its callback
+	Overdue  time.Duration // how long the oldest of Queued has been due; it grows during a stall
+	Lateness Histogram     // from each deadline to the start of its callback
 }
 
 // Stats returns the current figures, also after Close. They are gathered a part at a time, so on
 // a busy loop they are not of one instant.
 func (l *Loop) Stats() Stats {
-	stats := Stats{Workers: l.crew.Workers(), Panics: l.panics.Load(), Wakeups: l.wakeups.Load()}
-	for _, ln := range [...]*lane{&l.service, &l.inline, &l.pooled} {
-		for i := range ln.shards {
-			ln.shards[i].addTo(&stats)
-		}
+	e := l.engine.Stats()
+	stats := Stats{
+		Pending: e.Pending, Queued: e.Queued, Running: e.Running, Workers: e.Workers,
+		Panics: e.Panics, Wakeups: e.Wakeups, Overdue: e.Overdue, Lateness: Histogram(e.Lateness),
 	}
 	stats.Fired = stats.Lateness.Count()
 	l.jobs.addTo(&stats)
 	return stats
 }
 
-func (s *shard) addTo(stats *Stats) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	stats.Pending += s.pending
-	stats.Running += s.running
-	if s.store != nil {
-		stats.Queued += s.store.DueCount() + s.held
-	}
-	for i, count := range s.lateness.Counts {
-		stats.Lateness.Counts[i] += count
-	}
-	stats.Lateness.Sum += s.lateness.Sum
-}
-
 // Histogram counts durations in buckets that double in width, from 1 µs to about 4 s.
 type Histogram struct {
 	Counts [24]uint64    // Counts[i] is how many were above Bound(i-1) and at most Bound(i)
-	Sum    time.Duration // the total of all the durations
+	Sum    time.Duration // the total of all the durations; it stops at the largest Duration
 }
 
 // Bound returns the upper bound of bucket i. That of the last is the largest Duration.
@@ -87,10 +72,4 @@ func (h Histogram) Quantile(q float64) time.Duration {
 		}
 	}
 	return 0
-}
-
-func (h *Histogram) record(d time.Duration) {
-	i := bits.Len64(uint64(max(d-1, 0) / time.Microsecond))
-	h.Counts[min(i, len(h.Counts)-1)]++
-	h.Sum += d
 }

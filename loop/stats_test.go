@@ -5,6 +5,8 @@ import (
 	"math"
 	"testing"
 	"time"
+
+	"github.com/tickloop/tickloop/loop/internal/engine"
 )
 
 func TestStatsFollowTimersThroughTheirStates(t *testing.T) {
@@ -56,7 +58,7 @@ func TestHistogramBucketsEndAtTheirBounds(t *testing.T) {
 	for i := range empty.Counts {
 		for _, d := range []time.Duration{least, empty.Bound(i)} {
 			var h Histogram
-			if h.record(d); h.Counts[i] != 1 || h.Count() != 1 || h.Sum != d {
+			if (*engine.Histogram)(&h).Record(d); h.Counts[i] != 1 || h.Count() != 1 || h.Sum != d {
 				t.Errorf("%v belongs in bucket %d: %v", d, i, h)
 			}
 		}

@@ -127,7 +127,7 @@ func TestWallClockStepDoesNotMoveATimer(t *testing.T) {
 		inFakeTime(t, func(t *testing.T, open opener) {
 			var offset atomic.Int64
 			l := open(func(c *config) error {
-				c.wallNow = func() time.Time { return time.Now().Add(time.Duration(offset.Load())) }
+				c.WallNow = func() time.Time { return time.Now().Add(time.Duration(offset.Load())) }
 				return nil
 			})
 			w := newStopwatch()

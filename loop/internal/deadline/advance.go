@@ -9,7 +9,7 @@ const Batch = 128
 func (s *Store) Advance(now int64) (complete int64) {
 	horizon := s.config.Slack.Horizon(now)
 	for budget := Batch; ; {
-		// Each step below may file entries that are due already, so the index is read again.
+		// Each step below may insert entries that are due already, so the index is read again.
 		s.pull(horizon)
 		complete = min(now, s.unsorted.first())
 		switch {
@@ -25,7 +25,7 @@ func (s *Store) Advance(now int64) (complete int64) {
 	}
 }
 
-// pull takes the buckets to be looked at by horizon out of the index.
+// pull takes the buckets whose check time is at most horizon out of the index.
 func (s *Store) pull(horizon int64) {
 	for b := s.index.popBy(horizon); b != nil; b = s.index.popBy(horizon) {
 		s.seal(b)
@@ -46,7 +46,7 @@ func (s *Store) addSorted(b *bucket) {
 		s.release(b)
 		return
 	}
-	b.stage, b.first = sorted, b.front().filed
+	b.stage, b.first = sorted, b.front().key
 	s.sorted.add(b)
 }
 
@@ -54,44 +54,44 @@ func (s *Store) addSorted(b *bucket) {
 func (s *Store) expire(limit, now int64, budget int) (work int) {
 	for work < budget && s.sorted.first() <= limit {
 		b := s.sorted[0]
-		if c := b.head; !b.soft && c.back().filed <= limit && s.sorted.leadsThrough(c.back().filed) {
+		if c := b.head; !b.lazy && c.back().key <= limit && s.sorted.leadsThrough(c.back().key) {
 			work += int(c.live)
-			s.shelf.moveChunk(c, b, s.due)
-			s.followFront(b)
+			s.arena.moveChunk(c, b, s.due)
+			s.frontChanged(b)
 			continue
 		}
 		work++
-		e := s.shelf.popFront(b)
-		s.followFront(b)
+		e := s.arena.popFront(b)
+		s.frontChanged(b)
 		if s.postponed(e, now) {
-			s.file(e, now)
-			limit = min(limit, e.filed)
+			s.insert(e, now)
+			limit = min(limit, e.key)
 		} else {
-			s.shelf.pushBack(s.due, e)
+			s.arena.pushBack(s.due, e)
 		}
 	}
 	return work
 }
 
-// postponed brings a soft deadline up to date, and reports whether that changed it.
+// postponed brings a lazy deadline up to date, and reports whether that changed it.
 func (s *Store) postponed(e *Entry, now int64) bool {
-	if !e.Soft {
+	if !e.Lazy {
 		return false
 	}
 	when := s.config.Postpone(e, now)
-	if when <= e.filed {
+	if when <= e.key {
 		return false
 	}
-	e.filed = when
+	e.key = when
 	return true
 }
 
-// RefileIfPostponed takes a due entry back if it is soft and its deadline has moved.
-func (s *Store) RefileIfPostponed(e *Entry, now int64) bool {
+// ReinsertIfPostponed takes a due entry back if it is lazy and its deadline has moved.
+func (s *Store) ReinsertIfPostponed(e *Entry, now int64) bool {
 	if !s.postponed(e, now) {
 		return false
 	}
 	s.Remove(e)
-	s.file(e, now)
+	s.insert(e, now)
 	return true
 }

@@ -11,7 +11,7 @@ type stage uint8
 
 const (
 	forming  stage = iota // a child of the split in progress
-	indexed               // in the index, until its look time
+	indexed               // in the index, until its check time
 	unsorted              // in Store.unsorted, to be split or sorted
 	sorted                // in Store.sorted, expiring from its front
 	due                   // the due list itself
@@ -24,18 +24,18 @@ type bucket struct {
 	id         uint32
 	stage      stage
 	inOrder    bool   // the deadlines ascend, and none has been moved or awaits Postpone
-	soft       bool   // it has held a Soft entry
+	lazy       bool   // it has held a Lazy entry
 	slack      uint16 // while inOrder, no entry has less
 
 	first int64 // no entry is earlier; exact in the sorted stage
 	floor int64 // how far a move in place may lower first
 	last  int64 // only an entry that has been moved in place is later
 
-	end     int64    // the end of the range of deadlines that it takes in, while *cached is this bucket
-	leadFor int      // the count up to which look leaves enough time
-	cached  **bucket // its slot in Store.open, or nil
+	end      int64    // the end of the range of deadlines that it takes in, while *cached is this bucket
+	sizedFor int      // the count up to which checkAt leaves enough time to sort it
+	cached   **bucket // its slot in Store.open, or nil
 
-	look    int64                // its key in the index
+	checkAt int64                // its key in the index: when it must be split, sorted or expired
 	serial  uint64               // breaks ties, in order of creation
 	heapPos int                  // its position in a bucketHeap
 	onWheel wheel.Entry[*bucket] // its place in a wheel index
@@ -48,12 +48,12 @@ func (b *bucket) back() *Entry  { return b.tail.back() }
 // expect keeps every summary but first, which is also a key, true of an entry about to be appended.
 func (b *bucket) expect(e *Entry) {
 	if b.count == 0 {
-		b.inOrder, b.slack, b.last = true, math.MaxUint16, e.filed
+		b.inOrder, b.slack, b.last = true, math.MaxUint16, e.key
 	}
-	if e.filed < b.last {
+	if e.key < b.last {
 		b.inOrder = false
 	} else {
-		b.last = e.filed
+		b.last = e.key
 	}
-	b.slack, b.soft = min(b.slack, e.slack), b.soft || e.Soft
+	b.slack, b.lazy = min(b.slack, e.slack), b.lazy || e.Lazy
 }

@@ -66,33 +66,33 @@ func (c *chunk) unset(e *Entry) {
 	}
 }
 
-// shelf owns a store's buckets and their chunks.
-type shelf struct {
+// arena owns a store's buckets and their chunks.
+type arena struct {
 	chunks  registry[chunk]
 	buckets registry[bucket]
 	// owners has each chunk's bucket. It is dense enough to stay in the cache, as chunks are not.
-	owners []uint32
-	warmth int64 // gives the loads in warm a use
+	owners     []uint32
+	prefetched int64 // gives the loads in prefetch a use
 }
 
-func (s *shelf) chunkOf(e *Entry) *chunk   { return s.chunks.byID[e.place>>slotBits] }
-func (s *shelf) bucketOf(e *Entry) *bucket { return s.buckets.byID[s.owners[e.place>>slotBits]] }
+func (s *arena) chunkOf(e *Entry) *chunk   { return s.chunks.byID[e.place>>slotBits] }
+func (s *arena) bucketOf(e *Entry) *bucket { return s.buckets.byID[s.owners[e.place>>slotBits]] }
 
 // newBucket returns an empty bucket with only its ID set.
-func (s *shelf) newBucket() *bucket {
+func (s *arena) newBucket() *bucket {
 	b, id := s.buckets.get()
 	*b = bucket{id: id}
 	return b
 }
 
-func (s *shelf) pushBack(b *bucket, e *Entry) {
+func (s *arena) pushBack(b *bucket, e *Entry) {
 	if !b.tailHasRoom() {
 		s.insertChunk(b, b.tail, nil, 0)
 	}
 	b.pushOnTail(e)
 }
 
-func (s *shelf) pushFront(b *bucket, e *Entry) {
+func (s *arena) pushFront(b *bucket, e *Entry) {
 	c := b.head
 	if c == nil || c.lo == 0 {
 		c = s.insertChunk(b, nil, b.head, chunkSlots)
@@ -104,18 +104,18 @@ func (s *shelf) pushFront(b *bucket, e *Entry) {
 }
 
 // popFront removes the first entry of b, which must have one.
-func (s *shelf) popFront(b *bucket) *Entry {
+func (s *arena) popFront(b *bucket) *Entry {
 	c := b.head
 	e := c.slots[c.lo]
 	s.remove(b, c, e)
 	if b.head != c && b.head != nil {
-		s.warm(b.head)
+		s.prefetch(b.head)
 	}
 	return e
 }
 
 // moveChunk appends c to another bucket, without touching its entries.
-func (s *shelf) moveChunk(c *chunk, from, to *bucket) {
+func (s *arena) moveChunk(c *chunk, from, to *bucket) {
 	from.join(c.prev, c.next)
 	from.count -= int(c.live)
 	to.join(to.tail, c)
@@ -124,26 +124,26 @@ func (s *shelf) moveChunk(c *chunk, from, to *bucket) {
 	s.owners[c.id] = to.id
 }
 
-// warm fetches a chunk's entries into the cache all at once, rather than each as its turn comes.
-func (s *shelf) warm(c *chunk) {
+// prefetch fetches a chunk's entries into the cache all at once, rather than each as its turn comes.
+func (s *arena) prefetch(c *chunk) {
 	for _, e := range c.slots[c.lo:c.hi] {
 		if e != nil {
-			s.warmth += e.filed
+			s.prefetched += e.key
 		}
 	}
 }
 
 // remove takes e out of its bucket and chunk.
-func (s *shelf) remove(b *bucket, c *chunk, e *Entry) {
+func (s *arena) remove(b *bucket, c *chunk, e *Entry) {
 	c.unset(e)
 	b.count--
 	if c.live <= sparse {
-		s.tidy(b, c)
+		s.compact(b, c)
 	}
 }
 
-// tidy drops a sparse chunk if it is empty, or merges it with a sparse neighbour.
-func (s *shelf) tidy(b *bucket, c *chunk) {
+// compact drops a sparse chunk if it is empty, or merges it with a sparse neighbour.
+func (s *arena) compact(b *bucket, c *chunk) {
 	if c.live == 0 {
 		s.dropChunk(b, c)
 		return
@@ -168,7 +168,7 @@ func (s *shelf) tidy(b *bucket, c *chunk) {
 }
 
 // insertChunk lists an empty chunk, to be filled starting from the given slot.
-func (s *shelf) insertChunk(b *bucket, prev, next *chunk, start uint8) *chunk {
+func (s *arena) insertChunk(b *bucket, prev, next *chunk, start uint8) *chunk {
 	c, id := s.chunks.get()
 	c.id, c.lo, c.hi, c.live = id, start, start, 0
 	s.owners = grown(s.owners, id)
@@ -179,7 +179,7 @@ func (s *shelf) insertChunk(b *bucket, prev, next *chunk, start uint8) *chunk {
 }
 
 // dropChunk recycles a chunk whose slots are all nil.
-func (s *shelf) dropChunk(b *bucket, c *chunk) {
+func (s *arena) dropChunk(b *bucket, c *chunk) {
 	b.join(c.prev, c.next)
 	c.prev, c.next = nil, nil
 	s.chunks.release(c.id)

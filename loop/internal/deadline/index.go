@@ -6,13 +6,13 @@ import (
 	"github.com/tickloop/tickloop/wheel"
 )
 
-// index keeps buckets by their look time. It is all that the two backends' stores differ in.
+// index keeps buckets by their check time. It is all that the two backends' stores differ in.
 type index interface {
 	add(b *bucket)
 	remove(b *bucket)
-	// popBy removes and returns a bucket whose look time is at most t, or nil.
+	// popBy removes and returns a bucket whose check time is at most t, or nil.
 	popBy(t int64) *bucket
-	// next returns a time no later than any look time, or Never.
+	// next returns a time no later than any check time, or Never.
 	next() int64
 }
 
@@ -21,7 +21,7 @@ type treeIndex struct{ tree *btree.BTreeG[*bucket] }
 func newTreeIndex() treeIndex {
 	// The serial makes keys unique: the tree replaces an item with an equal one.
 	return treeIndex{btree.NewG(8, func(a, b *bucket) bool {
-		return a.look < b.look || a.look == b.look && a.serial < b.serial
+		return a.checkAt < b.checkAt || a.checkAt == b.checkAt && a.serial < b.serial
 	})}
 }
 
@@ -29,7 +29,7 @@ func (x treeIndex) add(b *bucket)    { x.tree.ReplaceOrInsert(b) }
 func (x treeIndex) remove(b *bucket) { x.tree.Delete(b) }
 
 func (x treeIndex) popBy(t int64) *bucket {
-	if b, ok := x.tree.Min(); !ok || b.look > t {
+	if b, ok := x.tree.Min(); !ok || b.checkAt > t {
 		return nil
 	}
 	b, _ := x.tree.DeleteMin()
@@ -38,19 +38,19 @@ func (x treeIndex) popBy(t int64) *bucket {
 
 func (x treeIndex) next() int64 {
 	if b, ok := x.tree.Min(); ok {
-		return b.look
+		return b.checkAt
 	}
 	return Never
 }
 
-// wheelIndex ticks once a nanosecond, so that look times are exact.
+// wheelIndex ticks once a nanosecond, so that check times are exact.
 type wheelIndex struct {
 	wheel wheel.Wheel[*bucket]
 }
 
 func (x *wheelIndex) add(b *bucket) {
 	b.onWheel.Value = b
-	x.wheel.Schedule(&b.onWheel, uint64(b.look))
+	x.wheel.Schedule(&b.onWheel, uint64(b.checkAt))
 }
 
 func (x *wheelIndex) remove(b *bucket) { x.wheel.Cancel(&b.onWheel) }

@@ -17,7 +17,7 @@ const (
 type modelEntry struct {
 	Entry
 	stored bool
-	truth  int64 // the deadline; for a soft entry it runs ahead of Entry.When
+	truth  int64 // the deadline; for a lazy entry it runs ahead of Entry.When
 	slack  int64
 }
 
@@ -36,7 +36,7 @@ type model struct {
 func newModel(t *testing.T, onWheel bool, size int, slack Slack) *model {
 	m := &model{t: t, facts: map[*Entry]*modelEntry{}}
 	m.store = New(Config{
-		Wheel: onWheel, Slack: slack, LeadPerEntry: 500,
+		Wheel: onWheel, Slack: slack, SortTimePerEntry: 500,
 		Postpone: func(e *Entry, _ int64) int64 { return m.facts[e].truth },
 	})
 	for range size {
@@ -67,7 +67,7 @@ func (m *model) set(e *modelEntry, when int64) {
 	e.stored, e.truth, e.slack = true, when, int64(m.store.config.Slack.For(time.Duration(when-m.now)))
 }
 
-func (m *model) bucketOf(e *modelEntry) *bucket    { return m.store.shelf.bucketOf(&e.Entry) }
+func (m *model) bucketOf(e *modelEntry) *bucket    { return m.store.arena.bucketOf(&e.Entry) }
 func (m *model) in(e *modelEntry, want stage) bool { return e.Stored() && m.bucketOf(e).stage == want }
 func (m *model) due(e *modelEntry) bool            { return m.in(e, due) }
 
@@ -88,10 +88,10 @@ func (m *model) check() {
 		switch {
 		case e.Stored() != e.stored:
 			m.t.Fatalf("Stored() = %v", e.Stored())
-		case e.When() > e.truth || !e.Soft && e.When() != e.truth:
+		case e.When() > e.truth || !e.Lazy && e.When() != e.truth:
 			m.t.Fatalf("When() = %d, want %d", e.When(), e.truth)
-		case m.waiting(e) && m.store.Look() > e.When():
-			m.t.Fatalf("Look() = %d with an entry at %d", m.store.Look(), e.When())
+		case m.waiting(e) && m.store.NextCheck() > e.When():
+			m.t.Fatalf("NextCheck() = %d with an entry at %d", m.store.NextCheck(), e.When())
 		}
 	}
 }
@@ -137,8 +137,8 @@ func (m *model) advance() (caughtUp bool) {
 
 func (m *model) plan() Plan {
 	plan, empty := m.store.Plan(), true
-	if plan.First > plan.Best || plan.Best > plan.Limit || m.store.Look() != plan.First {
-		m.t.Fatalf("plan %+v, Look() = %d", plan, m.store.Look())
+	if plan.First > plan.Best || plan.Best > plan.Limit || m.store.NextCheck() != plan.First {
+		m.t.Fatalf("plan %+v, NextCheck() = %d", plan, m.store.NextCheck())
 	}
 	for _, e := range m.all {
 		if m.waiting(e) {
@@ -159,8 +159,8 @@ func (m *model) take(limit int) {
 	for e := m.store.FirstDue(); e != nil && limit > 0; e, limit = m.store.FirstDue(), limit-1 {
 		fact := m.facts[e]
 		moved := fact.truth > e.When()
-		if m.store.RefileIfPostponed(e, m.now) != moved {
-			m.t.Fatalf("RefileIfPostponed did not report %v", moved)
+		if m.store.ReinsertIfPostponed(e, m.now) != moved {
+			m.t.Fatalf("ReinsertIfPostponed did not report %v", moved)
 		}
 		if !moved {
 			m.remove(fact)
@@ -247,7 +247,7 @@ func (d *driver) step() {
 	case action < 7 && e.stored:
 		d.touched[d.bucketOf(e).stage].removals++
 		d.remove(e)
-	case action < 9 && e.Soft:
+	case action < 9 && e.Lazy:
 		e.truth = After(e.truth, d.rng.Int64N(1<<d.rng.IntN(28)))
 	case action < 12:
 		d.advance()
@@ -278,7 +278,7 @@ func TestStoreAgreesWithBruteForce(t *testing.T) {
 							rng:   rand.New(rand.NewPCG(seed, uint64(size))), spread: spread, touched: &touched,
 						}
 						for _, e := range d.all {
-							e.Soft = seed&2 != 0 && d.rng.IntN(2) == 0
+							e.Lazy = seed&2 != 0 && d.rng.IntN(2) == 0
 							d.arm(e)
 						}
 						for range 200 {

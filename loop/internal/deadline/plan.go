@@ -21,14 +21,14 @@ func (p Plan) Merge(q Plan) Plan {
 	return merged
 }
 
-// Plan says when to call Advance next, and brings Look up to date.
+// Plan says when to call Advance next, and brings NextCheck up to date.
 func (s *Store) Plan() Plan {
 	s.dropSpare()
 	plan := Exactly(0)
 	if len(s.unsorted) == 0 {
 		plan = s.mergeSorted(Exactly(s.index.next()), 0)
 	}
-	s.look = plan.First
+	s.nextCheck = plan.First
 	return plan
 }
 
@@ -46,7 +46,7 @@ func (s *Store) mergeSorted(plan Plan, i int) Plan {
 // lastBy returns the last deadline in a sorted bucket that is at most limit. Where deadlines
 // are so dense that it lies past the first two chunks, limit itself is near enough.
 func (b *bucket) lastBy(limit int64) int64 {
-	if last := b.back().filed; last <= limit {
+	if last := b.back().key; last <= limit {
 		return last
 	}
 	last := b.first
@@ -55,10 +55,10 @@ func (b *bucket) lastBy(limit int64) int64 {
 			if e == nil {
 				continue
 			}
-			if e.filed > limit {
+			if e.key > limit {
 				return last
 			}
-			last = e.filed
+			last = e.key
 		}
 	}
 	return limit

@@ -33,18 +33,18 @@ func (s *Store) refine(b *bucket, now int64, budget int) (work int) {
 		s.split.parent, s.split.shift = b, max(bits.Len64(uint64(max(b.last-b.first, 0)))-splitBits, 0)
 	}
 	for work = 1; work <= budget && b.count > 0; work++ {
-		e := s.shelf.popFront(b)
-		if s.outgrew(b, e, now) {
-			s.file(e, now)
+		e := s.arena.popFront(b)
+		if s.movedPast(b, e, now) {
+			s.insert(e, now)
 			continue
 		}
-		child := &s.split.children[(e.filed-b.first)>>s.split.shift]
+		child := &s.split.children[(e.key-b.first)>>s.split.shift]
 		if *child == nil {
-			*child = s.newBucket(e.filed, now)
+			*child = s.newBucket(e.key, now)
 		}
 		(*child).expect(e)
-		s.shelf.pushBack(*child, e)
-		(*child).first = min((*child).first, e.filed)
+		s.arena.pushBack(*child, e)
+		(*child).first = min((*child).first, e.key)
 	}
 	if b.count == 0 {
 		s.endSplit(now)
@@ -54,14 +54,14 @@ func (s *Store) refine(b *bucket, now int64, budget int) (work int) {
 	return work
 }
 
-// outgrew brings e's deadline up to date, and reports whether it is past the range of b.
-func (s *Store) outgrew(b *bucket, e *Entry, now int64) bool {
-	if e.settle() {
+// movedPast brings e's deadline up to date, and reports whether it is past the range of b.
+func (s *Store) movedPast(b *bucket, e *Entry, now int64) bool {
+	if e.freeze() {
 		// Extend records no delay, but that was at least the time still to go.
-		e.slack = min(e.slack, s.config.Slack.share(e.filed-now))
+		e.slack = min(e.slack, s.config.Slack.share(e.key-now))
 	}
 	s.postponed(e, now)
-	return e.filed > b.last
+	return e.key > b.last
 }
 
 func (s *Store) endSplit(now int64) {
@@ -92,13 +92,13 @@ func (s *Store) sort(b *bucket, now int64) {
 		keys    = room[:0]
 	)
 	for b.count > 0 {
-		e := s.shelf.popFront(b)
-		if s.outgrew(b, e, now) {
-			s.file(e, now)
+		e := s.arena.popFront(b)
+		if s.movedPast(b, e, now) {
+			s.insert(e, now)
 			continue
 		}
 		entries[len(keys)] = e
-		keys = append(keys, key{e.filed, len(keys)})
+		keys = append(keys, key{e.key, len(keys)})
 	}
 	slices.SortFunc(keys, func(a, b key) int {
 		if a.when != b.when {
@@ -108,7 +108,7 @@ func (s *Store) sort(b *bucket, now int64) {
 	})
 	for _, k := range keys {
 		b.expect(entries[k.position])
-		s.shelf.pushBack(b, entries[k.position])
+		s.arena.pushBack(b, entries[k.position])
 	}
 	s.unsorted.remove(b)
 	s.addSorted(b)

@@ -38,14 +38,14 @@ func grown[T any](table []T, id uint32) []T {
 // recycler keeps a few values at hand, and the rest only until the next collection. So steady
 // work allocates nothing, and the memory of a burst comes back.
 type recycler[T any] struct {
-	atHand   []*T
+	kept     []*T
 	overflow weak.Pointer[[]*T]
 }
 
-const keptAtHand = 32
+const maxKept = 32
 
 func (r *recycler[T]) get() *T {
-	stack := &r.atHand
+	stack := &r.kept
 	if len(*stack) == 0 {
 		if stack = r.overflow.Value(); stack == nil || len(*stack) == 0 {
 			return new(T)
@@ -58,8 +58,8 @@ func (r *recycler[T]) get() *T {
 }
 
 func (r *recycler[T]) put(value *T) {
-	stack := &r.atHand
-	if len(*stack) >= keptAtHand {
+	stack := &r.kept
+	if len(*stack) >= maxKept {
 		if stack = r.overflow.Value(); stack == nil {
 			stack = new([]*T)
 			r.overflow = weak.Make(stack)

@@ -16,7 +16,7 @@ func entriesOf(b *bucket) (entries []*Entry) {
 
 // indexedBuckets lists the buckets of that stage, and checks that the index has just those.
 func indexedBuckets(t *testing.T, s *Store) (buckets []*bucket) {
-	for _, b := range s.shelf.buckets.byID {
+	for _, b := range s.arena.buckets.byID {
 		if b != nil && b.stage == indexed {
 			buckets = append(buckets, b)
 		}
@@ -28,11 +28,11 @@ func indexedBuckets(t *testing.T, s *Store) (buckets []*bucket) {
 		size, has = x.tree.Len(), x.tree.Has
 	case *wheelIndex:
 		size = x.wheel.Len()
-		has = func(b *bucket) bool { return b.onWheel.Scheduled() && b.onWheel.Deadline() == uint64(b.look) }
+		has = func(b *bucket) bool { return b.onWheel.Scheduled() && b.onWheel.Deadline() == uint64(b.checkAt) }
 	}
 	for _, b := range buckets {
 		if !has(b) {
-			t.Fatalf("a bucket is not in the index at its look time %d", b.look)
+			t.Fatalf("a bucket is not in the index at its check time %d", b.checkAt)
 		}
 	}
 	if size != len(buckets) {
@@ -47,8 +47,8 @@ func checkShape(t *testing.T, s *Store, entries []*Entry) {
 	for _, b := range indexedBuckets(t, s) {
 		reached += checkBucket(t, s, b, indexed)
 		switch {
-		case b.look > b.first || b.look < 0 || s.index.next() > b.look || s.look > b.look:
-			t.Fatalf("look times: store %d, index %d, bucket %d; first %d", s.look, s.index.next(), b.look, b.first)
+		case b.checkAt > b.first || b.checkAt < 0 || s.index.next() > b.checkAt || s.nextCheck > b.checkAt:
+			t.Fatalf("check times: store %d, index %d, bucket %d; first %d", s.nextCheck, s.index.next(), b.checkAt, b.first)
 		case b.count == 0 && b != s.spare:
 			t.Fatal("an empty bucket stays in the index")
 		}
@@ -72,7 +72,7 @@ func checkShape(t *testing.T, s *Store, entries []*Entry) {
 	for _, e := range entries {
 		if e.Stored() {
 			reached--
-		} else if e.wanted.Load() != 0 {
+		} else if e.extended.Load() != 0 {
 			t.Fatal("a removed entry can be extended")
 		}
 	}
@@ -93,12 +93,12 @@ func checkCaches(t *testing.T, s *Store) {
 	if s.spare != nil && s.spare.stage != indexed || s.recent != nil && s.recent.stage != indexed {
 		t.Fatal("the spare or the recent bucket has left the index")
 	}
-	for _, b := range s.shelf.buckets.spare.atHand {
+	for _, b := range s.arena.buckets.spare.kept {
 		if b.count != 0 || b.cached != nil || b.onWheel.Scheduled() {
 			t.Fatal("a free bucket is in use")
 		}
 	}
-	for _, c := range s.shelf.chunks.spare.atHand {
+	for _, c := range s.arena.chunks.spare.kept {
 		if c.slots != [chunkSlots]*Entry{} {
 			t.Fatal("a free chunk keeps an entry alive")
 		}
@@ -108,7 +108,7 @@ func checkCaches(t *testing.T, s *Store) {
 func checkChunks(t *testing.T, s *Store, b *bucket) {
 	var prev *chunk
 	for c := b.head; c != nil; prev, c = c, c.next {
-		if c.prev != prev || s.shelf.chunks.byID[c.id] != c || s.shelf.owners[c.id] != b.id || c.slots[c.lo] == nil || c.slots[c.hi-1] == nil {
+		if c.prev != prev || s.arena.chunks.byID[c.id] != c || s.arena.owners[c.id] != b.id || c.slots[c.lo] == nil || c.slots[c.hi-1] == nil {
 			t.Fatalf("a list of stage %d is broken at chunk %d", b.stage, c.id)
 		}
 		var live uint8
@@ -135,18 +135,18 @@ func checkBucket(t *testing.T, s *Store, b *bucket, want stage) (count int) {
 	if b.stage != want || b.count != len(entries) {
 		t.Fatalf("a bucket of stage %d and count %d is kept with stage %d and has %d", b.stage, b.count, want, len(entries))
 	}
-	if want == sorted && (b.count == 0 || b.front().filed != b.first) {
+	if want == sorted && (b.count == 0 || b.front().key != b.first) {
 		t.Fatalf("a sorted bucket does not begin at its first, %d", b.first)
 	}
 	ordered := b.inOrder || want == sorted
 	for i, e := range entries {
-		switch wanted := e.wanted.Load(); {
-		case wanted != 0 && (wanted < e.filed || ordered || want != indexed && want != unsorted):
+		switch extended := e.extended.Load(); {
+		case extended != 0 && (extended < e.key || ordered || want != indexed && want != unsorted):
 			t.Fatalf("an entry can be extended in a bucket of stage %d that will not be sorted", want)
 		case want == due:
-		case e.filed < b.first || ordered && e.slack < b.slack:
-			t.Fatalf("entry (%d, slack %d) in a bucket from %d with slack %d", e.filed, e.slack, b.first, b.slack)
-		case ordered && (e.filed > b.last || i > 0 && entries[i-1].filed > e.filed):
+		case e.key < b.first || ordered && e.slack < b.slack:
+			t.Fatalf("entry (%d, slack %d) in a bucket from %d with slack %d", e.key, e.slack, b.first, b.slack)
+		case ordered && (e.key > b.last || i > 0 && entries[i-1].key > e.key):
 			t.Fatalf("a bucket of stage %d claims to be in order, and is not at entry %d", want, i)
 		}
 	}

@@ -2,7 +2,7 @@
 //
 // Most timeouts are stopped or extended long before they are due, so an entry is only appended
 // to a bucket: a list of deadlines up to a quarter as wide as it is far away. An index (a B-tree
-// or a timing wheel) holds the buckets by the time each must be looked at. Then a bucket is
+// or a timing wheel) holds the buckets by the time each must be checked. Then a bucket is
 // sorted, or split if it is large, and the sorted buckets are merged into the due list. All of
 // that goes in small batches, and starts early enough for the size of the bucket.
 //
@@ -28,23 +28,23 @@ type Config struct {
 	Wheel bool
 	// Slack is how late entries may be, to share a wake-up.
 	Slack Slack
-	// LeadPerEntry is how much earlier a large bucket is looked at, for each entry in it.
-	LeadPerEntry int64
+	// SortTimePerEntry is how much earlier a large bucket is checked, for each entry in it.
+	SortTimePerEntry int64
 	// TickBefore, if set, rounds a time down to one at which the caller wakes anyway while it
-	// has Soft entries. Those get no wake-up of their own for being put in order.
+	// has Lazy entries. Those get no wake-up of their own for being put in order.
 	TickBefore func(t int64) int64
-	// Postpone returns the true deadline of a Soft entry, if that is later than e.When().
+	// Postpone returns the true deadline of a Lazy entry, if that is later than e.When().
 	Postpone func(e *Entry, now int64) int64
 }
 
 // Store holds entries until they are due, and then until they are taken.
 type Store struct {
-	look int64 // Advance has nothing to do before this
+	nextCheck int64 // Advance has nothing to do before this
 	// spare is the last bucket to be emptied while indexed. It stays, so that a lone timer
 	// that is started and stopped in turn does not touch the index.
 	spare *bucket
 
-	recent *bucket // the open bucket last filed in, or nil
+	recent *bucket // the open bucket last inserted in, or nil
 
 	config   Config
 	index    index
@@ -54,7 +54,7 @@ type Store struct {
 	split    split
 	serial   uint64
 
-	shelf shelf
+	arena arena
 
 	// open finds the bucket for a deadline without a search of the index.
 	open [shifts][1 << spanBits]*bucket
@@ -62,8 +62,8 @@ type Store struct {
 
 // New returns an empty Store.
 func New(config Config) *Store {
-	s := &Store{look: Never, config: config}
-	s.due = s.shelf.newBucket()
+	s := &Store{nextCheck: Never, config: config}
+	s.due = s.arena.newBucket()
 	s.due.stage = due
 	if config.Wheel {
 		s.index = new(wheelIndex)
@@ -73,43 +73,43 @@ func New(config Config) *Store {
 	return s
 }
 
-// Look returns a time before which Advance has nothing to do. Only Plan raises it.
-func (s *Store) Look() int64 { return s.look }
+// NextCheck returns a time before which Advance has nothing to do. Only Plan raises it.
+func (s *Store) NextCheck() int64 { return s.nextCheck }
 
 // Limit returns the latest wake-up that e allows.
-func (s *Store) Limit(e *Entry) int64 { return s.config.Slack.limit(e.filed, e.slack) }
+func (s *Store) Limit(e *Entry) int64 { return s.config.Slack.limit(e.key, e.slack) }
 
 // Add stores e, which must be in no store, to expire at when.
 func (s *Store) Add(e *Entry, when, now int64) {
-	e.filed, e.slack = when, s.config.Slack.share(when-now)
+	e.key, e.slack = when, s.config.Slack.share(when-now)
 	// The usual case: the same timeout as last time. Here no address depends on the clock, so the
 	// processor does this work while it waits for the reading.
-	if b := s.recent; b != nil && b.last <= when && when < b.end && b.count < b.leadFor && !e.Soft {
+	if b := s.recent; b != nil && b.last <= when && when < b.end && b.count < b.sizedFor && !e.Lazy {
 		b.last, b.slack = when, min(b.slack, e.slack)
 		if b.tailHasRoom() {
 			b.pushOnTail(e) // inlined, as pushBack is not
 		} else {
-			s.shelf.pushBack(b, e)
+			s.arena.pushBack(b, e)
 		}
 		return
 	}
-	s.file(e, now)
-	if !s.recent.inOrder && !e.Soft {
-		e.wanted.Store(when) // the bucket will be sorted anyway, so Extend may work from the start
+	s.insert(e, now)
+	if !s.recent.inOrder && !e.Lazy {
+		e.extended.Store(when) // the bucket will be sorted anyway, so Extend may work from the start
 	}
 }
 
 // Move gives a new deadline to e, which must be in s, and reports whether it was due.
 func (s *Store) Move(e *Entry, when, now int64) (wasDue bool) {
-	b := s.shelf.bucketOf(e)
+	b := s.arena.bucketOf(e)
 	if b.stage != indexed || when < min(b.first, b.floor) {
 		wasDue = s.Remove(e)
 		s.Add(e, when, now)
 		return wasDue
 	}
-	// It stays where it is, and is filed again when b comes up.
-	e.filed, e.slack = when, s.config.Slack.share(when-now)
-	e.wanted.Store(when)
+	// It stays where it is, and is inserted again at the check time of b.
+	e.key, e.slack = when, s.config.Slack.share(when-now)
+	e.extended.Store(when)
 	b.inOrder = false
 	if when < b.first {
 		s.reindex(b, e, now)
@@ -119,14 +119,14 @@ func (s *Store) Move(e *Entry, when, now int64) (wasDue bool) {
 
 // Remove takes out e, which must be in s, and reports whether it was due.
 func (s *Store) Remove(e *Entry) (wasDue bool) {
-	b := s.shelf.bucketOf(e)
-	e.settle()
-	s.shelf.remove(b, s.shelf.chunkOf(e), e)
+	b := s.arena.bucketOf(e)
+	e.freeze()
+	s.arena.remove(b, s.arena.chunkOf(e), e)
 	switch {
 	case b.stage == due:
 		return true
 	case b.stage == sorted:
-		s.followFront(b)
+		s.frontChanged(b)
 	case b.stage == indexed && b.count == 0 && b != s.spare:
 		s.dropSpare()
 		s.spare = b
@@ -143,23 +143,29 @@ func (s *Store) FirstDue() *Entry {
 }
 
 // PopDue removes the head of the due list, which must have one.
-func (s *Store) PopDue() { s.shelf.popFront(s.due) }
+func (s *Store) PopDue() { s.arena.popFront(s.due) }
 
 // DueCount returns the length of the due list.
 func (s *Store) DueCount() int { return s.due.count }
 
+// AddDue appends e, which must be in no store, to the due list.
+func (s *Store) AddDue(e *Entry, when int64) {
+	e.key = when
+	s.arena.pushBack(s.due, e)
+}
+
 // ReturnDue puts an entry that was removed from the due list back at its head.
-func (s *Store) ReturnDue(e *Entry) { s.shelf.pushFront(s.due, e) }
+func (s *Store) ReturnDue(e *Entry) { s.arena.pushFront(s.due, e) }
 
 // Discard marks every entry as being in no store. It leaves s unusable.
 func (s *Store) Discard() {
-	for _, c := range s.shelf.chunks.byID {
+	for _, c := range s.arena.chunks.byID {
 		if c == nil {
 			continue
 		}
 		for _, e := range c.slots {
 			if e != nil {
-				e.settle()
+				e.freeze()
 				e.place = nowhere
 			}
 		}

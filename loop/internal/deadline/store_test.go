@@ -107,7 +107,7 @@ func TestLargeBucketIsOrderedBeforeItIsDue(t *testing.T) {
 		for _, e := range m.all {
 			m.set(e, second+rng.Int64N(millisecond))
 		}
-		if look, lead := m.plan().First, int64(len(m.all))*m.store.config.LeadPerEntry; look > second-lead {
+		if look, lead := m.plan().First, int64(len(m.all))*m.store.config.SortTimePerEntry; look > second-lead {
 			t.Errorf("the first look is at %d, less than %d before the deadlines", look, lead)
 		}
 	})
@@ -168,7 +168,7 @@ func TestScatteredSurvivorsShareChunks(t *testing.T) {
 			}
 		}
 		m.check()
-		if chunks := len(m.store.shelf.chunks.byID) - 1 - len(m.store.shelf.chunks.freeIDs); chunks*4 > n/keepEvery {
+		if chunks := len(m.store.arena.chunks.byID) - 1 - len(m.store.arena.chunks.freeIDs); chunks*4 > n/keepEvery {
 			t.Errorf("%s: %d entries take %d chunks", name, n/keepEvery, chunks)
 		}
 	}

@@ -11,39 +11,55 @@ import (
 	"github.com/tickloop/tickloop/timerfd"
 )
 
-// epoll parks the reactor in Go's poller, on an epoll set of two timerfds, with a read deadline
-// at the same instant as the timer. An idle Go scheduler sleeps in whole milliseconds, and the
-// timerfd wakes it on time. A busy one polls descriptors only every 10 ms or so, but checks its
-// timers at every switch, and there the deadline wins.
+// epoll sets a timerfd and a Go timer for the same instant. The timerfd is in an epoll set, which
+// is in Go's poller.
+//
+// An idle Go scheduler sleeps in whole milliseconds. The timerfd ends that sleep on time, and
+// readies the goroutine in Wait; if there is none, the scheduler finds the Go timer due. A busy
+// scheduler polls descriptors only every 10 ms or so, and queues their goroutines last. But it
+// checks its timers at every switch and runs their goroutines first, so there the Go timer wins.
 type epoll struct {
 	kernel  Kernel
 	set     *os.File
 	conn    syscall.RawConn
 	elapsed Timer // never read: the clock says what is due, and arming it again clears it
 	wall    Timer
-	aim     aim
-	closed  atomic.Bool
+	goTimer *time.Timer
+	wake    func()
+	tuner   wakeTuner
 
-	// These belong to Wait.
+	transient bool // a goroutine stays in Wait only while near or watching
+	near      atomic.Bool
+	watching  atomic.Bool
+	closed    atomic.Bool
+
+	// The goroutine that sets waiting owns the fields below.
+	waiting atomic.Bool
 	collect func(epfd uintptr) bool // p.collectReady, bound once
-	glance  func(epfd uintptr)      // the same, for Control
-	looked  bool
 	sources Source
 	err     error
 }
 
-// furthest keeps a timerfd within a 32-bit time_t. The read deadline covers what lies beyond.
-const furthest = 10 * 365 * 24 * time.Hour
+const (
+	// furthest keeps a timerfd within a 32-bit time_t. The Go timer covers what lies beyond.
+	furthest = 10 * 365 * 24 * time.Hour
+	// nearWakeup is how long a transient poller may hold a goroutine for a timer that was stopped.
+	nearWakeup = 50 * time.Millisecond
+)
 
-// NewEpoll returns a Poller on timerfds. On failure it leaves no descriptor open.
-func NewEpoll(kernel Kernel) (Poller, error) {
+// NewEpoll returns a Poller on timerfds. On failure it leaves no descriptor open. A transient one
+// holds a goroutine in Wait only while the wall clock is watched or the wake-up is near.
+func NewEpoll(kernel Kernel, wake func(), transient bool) (Poller, error) {
 	epfd, err := kernel.NewSet()
 	if err != nil {
 		return nil, err
 	}
-	p := &epoll{kernel: kernel, set: os.NewFile(uintptr(epfd), "epoll")}
+	p := &epoll{kernel: kernel, set: os.NewFile(uintptr(epfd), "epoll"), wake: wake, transient: transient}
 	p.collect = p.collectReady
-	p.glance = func(epfd uintptr) { p.collectReady(epfd) }
+	p.goTimer = stoppedTimer(func() {
+		p.tuner.woke(p.waiting.Load(), time.Now())
+		wake()
+	})
 	if err := p.open(epfd); err != nil {
 		return nil, errors.Join(err, p.Close())
 	}
@@ -70,25 +86,61 @@ func (p *epoll) open(epfd int) (err error) {
 	return p.kernel.Watch(epfd, p.wall.Fd(), Wall)
 }
 
-func (p *epoll) Arm(when time.Time, precise bool) error {
-	var timerErr error
-	// A read deadline that has passed wakes the reactor by itself. A timerfd that is no longer
-	// needed is left to expire, which costs less than the call to disarm it.
-	if delay := time.Until(when); delay > 0 {
-		timerErr = p.elapsed.Arm(p.aim.adjust(when, min(delay, furthest), precise), 0)
+func (p *epoll) MaxEarly() time.Duration { return maxEarlyOffset }
+
+func (p *epoll) Arm(delay time.Duration, precise bool) error {
+	p.setNeed(&p.near, delay <= nearWakeup)
+	if delay <= 0 {
+		p.goTimer.Reset(0) // which wakes an idle scheduler by itself
+		return nil
 	}
-	return p.unlessClosed(errors.Join(timerErr, p.set.SetReadDeadline(when)))
+	now := time.Now()
+	early, fallback := p.tuner.plan(now, delay, precise)
+	// The Go timer comes first, so that it is due by the time the timerfd ends the scheduler's
+	// sleep. Setting it may wake a thread, which takes microseconds.
+	p.goTimer.Reset(delay - early)
+	left := min(delay, furthest) - early + fallback - time.Since(now) + goTimerMargin
+	return p.unlessClosed(p.elapsed.Arm(left, 0))
+}
+
+// goTimerMargin is more than the time from reading the clock to the Go timer's own reading.
+const goTimerMargin = time.Microsecond
+
+// Disarm leaves the timerfd to expire, which costs less than the call to disarm it.
+func (p *epoll) Disarm() {
+	p.setNeed(&p.near, false)
+	p.goTimer.Stop()
 }
 
 func (p *epoll) WatchWall(when time.Time) error {
+	p.setNeed(&p.watching, !when.IsZero())
 	if when.IsZero() {
 		return p.unlessClosed(p.wall.Disarm())
+	}
+	if p.NeedsWaiter() {
+		go p.wake()
 	}
 	err := p.wall.ArmWall(when, 0)
 	if errors.Is(err, timerfd.ErrClockSet) {
 		return nil // it is armed all the same, and the caller reads the clock next
 	}
 	return p.unlessClosed(err)
+}
+
+func (p *epoll) NeedsWaiter() bool { return p.watching.Load() && !p.waiting.Load() }
+
+func (p *epoll) wantsWaiter() bool {
+	return !p.closed.Load() && (!p.transient || p.near.Load() || p.watching.Load())
+}
+
+// setNeed changes one of the reasons to hold a waiter, and sends away one that has none left.
+func (p *epoll) setNeed(reason *atomic.Bool, need bool) {
+	if reason.Load() == need {
+		return
+	}
+	if reason.Store(need); !p.wantsWaiter() && p.waiting.Load() {
+		_ = p.set.SetReadDeadline(time.Unix(1, 0)) // fails only once closed, which ends Wait too
+	}
 }
 
 func (p *epoll) unlessClosed(err error) error {
@@ -98,35 +150,49 @@ func (p *epoll) unlessClosed(err error) error {
 	return err
 }
 
-func (p *epoll) Wait() (wall bool, err error) {
-	p.looked, p.sources, p.err = false, 0, nil
-	err = p.conn.Read(p.collect)
-	byDeadline := errors.Is(err, os.ErrDeadlineExceeded)
-	if byDeadline {
-		err = nil
-		if !p.looked {
-			// A reactor that is always behind must still hear of the wall clock.
-			err = p.conn.Control(p.glance)
+func (p *epoll) Wait() (Source, error) {
+	// WatchWall writes watching and then reads waiting; this loop does the reverse. So either it
+	// goes round again, or WatchWall starts a waiter.
+	for p.wantsWaiter() && p.waiting.CompareAndSwap(false, true) {
+		sources, err := p.park()
+		p.waiting.Store(false)
+		switch {
+		case p.closed.Load():
+		case err != nil:
+			return 0, err
+		case sources&Wall != 0:
+			// Reading clears a cancellation. Whatever it says, the answer is to read the clock.
+			_, _ = p.wall.Read()
+			return sources, nil
+		case sources != 0:
+			p.tuner.woke(false, time.Now())
+			return sources, nil
 		}
 	}
-	switch {
-	case p.closed.Load():
-		return false, ErrClosed
-	case err != nil:
-		return false, err
-	case p.sources&Wall != 0:
-		// Reading clears a cancellation. Whatever it says, the answer is to look at the clock.
-		_, _ = p.wall.Read()
-		return true, nil
+	return 0, nil
+}
+
+// park returns no source if the waiter was sent away.
+func (p *epoll) park() (Source, error) {
+	if p.transient {
+		if err := p.set.SetReadDeadline(time.Time{}); err != nil || !p.wantsWaiter() {
+			return 0, err
+		}
 	}
-	p.aim.woke(byDeadline, time.Now())
-	return false, p.err
+	switch err := p.conn.Read(p.collect); {
+	case err == nil:
+		return p.sources, p.err
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return 0, nil
+	default:
+		return 0, err
+	}
 }
 
 // collectReady returns false to park. Go's poller is edge-triggered, so that is safe only
 // straight after the set was found empty.
 func (p *epoll) collectReady(epfd uintptr) bool {
-	for p.looked = true; ; {
+	for {
 		p.sources, p.err = p.kernel.Ready(int(epfd))
 		if !errors.Is(p.err, syscall.EINTR) {
 			return p.sources != 0 || p.err != nil
@@ -136,6 +202,7 @@ func (p *epoll) collectReady(epfd uintptr) bool {
 
 func (p *epoll) Close() error {
 	p.closed.Store(true)
+	p.goTimer.Stop()
 	err := p.set.Close()
 	for _, timer := range []Timer{p.elapsed, p.wall} {
 		if timer != nil {

@@ -13,7 +13,37 @@ import (
 
 func (w watched) epoll() *epoll { return w.Poller.(*epoll) }
 
-// expireElapsed makes the timerfd fire with no read deadline, and waits until it has.
+// wait calls Wait in the background.
+func (w watched) wait() <-chan Source {
+	results := make(chan Source, 1)
+	go func() {
+		sources, err := w.Wait()
+		if err != nil {
+			w.t.Error(err)
+		}
+		results <- sources
+	}()
+	return results
+}
+
+// parked is wait, and returns once the goroutine is in Wait.
+func (w watched) parked() <-chan Source {
+	w.t.Helper()
+	results := w.wait()
+	for wantNothing(w.t, results); !w.epoll().waiting.Load(); {
+		wantNothing(w.t, results)
+	}
+	return results
+}
+
+func (w watched) want(results <-chan Source, want Source) {
+	w.t.Helper()
+	if got := receive(w.t, results); got != want {
+		w.t.Errorf("Wait = %v, want %v", got, want)
+	}
+}
+
+// expireElapsed makes the timerfd fire with no Go timer, and waits until it has.
 func (w watched) expireElapsed() {
 	w.t.Helper()
 	must(w.t, w.epoll().elapsed.Arm(1, 0))
@@ -52,11 +82,9 @@ func TestArmingWithdrawsAnExpiryFromTheSet(t *testing.T) {
 func TestTimerfdAloneWakesAGoroutineParkedOnTheSet(t *testing.T) {
 	p := openEpoll(t, System())
 	for range 3 {
-		results := p.wait()
-		p.wantParked(results)
-		when := time.Now().Add(time.Millisecond)
+		results := p.parked()
 		must(t, p.epoll().elapsed.Arm(time.Millisecond, 0))
-		p.wantElapsed(results, when)
+		p.want(results, Elapsed)
 	}
 }
 
@@ -65,7 +93,7 @@ func TestExpiryBeforeWaitIsNotLostToTheEdgeTrigger(t *testing.T) {
 	p := openEpoll(t, System())
 	p.expireElapsed()
 	time.Sleep(moment)
-	p.wantElapsed(p.wait(), time.Time{})
+	p.want(p.wait(), Elapsed)
 }
 
 func TestExpiryJustAfterAnEmptyPollWakesWait(t *testing.T) {
@@ -85,23 +113,23 @@ func TestExpiryJustAfterAnEmptyPollWakesWait(t *testing.T) {
 	p.expireElapsed()
 	time.Sleep(moment)
 	close(expired)
-	p.wantElapsed(results, time.Time{})
+	p.want(results, Elapsed)
 }
 
 func TestArmSetsTheTimerfdWithinIts32BitRange(t *testing.T) {
 	p := openEpoll(t, System())
 	for _, c := range []struct {
-		when        time.Time
+		delay       time.Duration
 		least, most time.Duration
 	}{
-		{time.Now().Add(time.Hour), time.Hour - time.Minute, time.Hour},
-		{time.Now().AddDate(200, 0, 0), furthest - time.Minute, furthest},
+		{time.Hour, time.Hour - time.Minute, time.Hour},
+		{200 * 365 * 24 * time.Hour, furthest - time.Minute, furthest},
 	} {
-		must(t, p.Arm(c.when, true))
+		must(t, p.Arm(c.delay, true))
 		var spec unix.ItimerSpec
 		must(t, unix.TimerfdGettime(p.epoll().elapsed.Fd(), &spec))
-		if left := time.Duration(spec.Value.Nano()); left < c.least || left > c.most {
-			t.Errorf("armed for %v, the timerfd has %v left", c.when, left)
+		if left := time.Duration(spec.Value.Nano()); left < c.least || left > c.most+goTimerMargin {
+			t.Errorf("armed for %v, the timerfd has %v left", c.delay, left)
 		}
 	}
 }
@@ -124,14 +152,20 @@ func withFaultyTimers() Kernel {
 	return kernel
 }
 
-func TestReadDeadlineAloneWakesWaitWhenSettimeFails(t *testing.T) {
+func TestGoTimerAloneWakesWhenSettimeFails(t *testing.T) {
 	p := openEpoll(t, withFaultyTimers())
-	results := p.wait()
-	when := time.Now().Add(moment)
-	if err := p.Arm(when, true); !errors.Is(err, unix.EINVAL) && time.Now().Before(when) {
+	if err := p.Arm(moment, true); !errors.Is(err, unix.EINVAL) {
 		t.Errorf("Arm = %v, want EINVAL", err)
 	}
-	p.wantElapsed(results, when)
+	receive(t, p.wakes)
+}
+
+func TestOneGoroutineWaitsAtATimeUntilClose(t *testing.T) {
+	p := openEpoll(t, System())
+	first := p.parked()
+	p.want(p.wait(), 0)
+	must(t, p.close())
+	p.want(first, 0)
 }
 
 func TestWatchWallReportsItsTimeOnceAlsoAfterECANCELED(t *testing.T) {
@@ -140,11 +174,11 @@ func TestWatchWallReportsItsTimeOnceAlsoAfterECANCELED(t *testing.T) {
 		for _, d := range []time.Duration{-time.Hour, 2 * time.Millisecond} {
 			when := time.Now().Round(0).Add(d)
 			must(t, p.WatchWall(when))
-			if r := p.result(p.wait()); !r.wall || r.err != nil || r.at.Before(when) {
-				t.Errorf("Wait returned %v, %v, %v after its time", r.wall, r.err, r.at.Sub(when))
+			if p.want(p.wait(), Wall); time.Now().Before(when) {
+				t.Error("Wait returned before its time")
 			}
 		}
-		p.wantParked(p.wait())
+		p.parked()
 	}
 }
 
@@ -152,19 +186,33 @@ func TestZeroTimeEndsTheWallWatch(t *testing.T) {
 	p := openEpoll(t, System())
 	must(t, p.WatchWall(time.Now()))
 	must(t, p.WatchWall(time.Time{}))
-	p.wantParked(p.wait())
+	p.parked()
 }
 
-// A loop with more due than it can do arms only times that have passed by when it waits.
-func TestWallEventIsNotStarvedByTimesThatHavePassed(t *testing.T) {
+func TestWallWatchAsksForAWaiterUnlessThereIsOne(t *testing.T) {
 	p := openEpoll(t, System())
-	must(t, p.WatchWall(time.Now()))
-	for start := time.Now(); time.Since(start) < 2*time.Second; {
-		must(t, p.Arm(time.Now(), true))
-		wall, err := p.Wait()
-		if must(t, err); wall {
-			return
-		}
+	must(t, p.WatchWall(time.Now().Add(time.Hour)))
+	if receive(t, p.wakes); !p.NeedsWaiter() {
+		t.Error("nobody waits, and NeedsWaiter is false")
 	}
-	t.Error("the wall event was never reported")
+	p.parked()
+	must(t, p.WatchWall(time.Now().Add(time.Hour)))
+	if wantNothing(t, p.wakes); p.NeedsWaiter() {
+		t.Error("somebody waits, and NeedsWaiter is true")
+	}
+}
+
+func TestTransientPollerHoldsAWaiterOnlyWhileItNeedsOne(t *testing.T) {
+	p := watching(t, func(wake func()) (Poller, error) { return NewEpoll(withFaultyTimers(), wake, true) })
+	p.want(p.wait(), 0)
+
+	_ = p.Arm(nearWakeup, true) // the faulty timerfd never fires
+	results := p.parked()
+	_ = p.Arm(time.Hour, true)
+	p.want(results, 0)
+
+	must(t, p.WatchWall(time.Now().Add(time.Hour)))
+	results = p.parked()
+	must(t, p.WatchWall(time.Time{}))
+	p.want(results, 0)
 }

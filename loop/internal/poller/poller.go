@@ -1,30 +1,40 @@
-// Package poller is how the reactor sleeps: on timerfds in an epoll set, or on a Go timer.
+// Package poller wakes the reactor: by a Go timer, and on Linux also by timerfds in an epoll set.
 package poller
 
-import (
-	"errors"
-	"time"
-)
+import "time"
 
-// ErrClosed is what Wait returns once the poller is closed.
-var ErrClosed = errors.New("poller closed")
-
-// Poller puts one goroutine to sleep until a time that any goroutine can change.
+// Poller calls the function that it was made with, each time on a new goroutine, at a time that
+// any goroutine can change. Where it has descriptors, a goroutine that waits on them hears of that
+// time too, and in an idle process sooner.
 type Poller interface {
-	// Arm makes Wait return at when, or not at all for the zero time, in place of the time set
-	// before. The caller serialises calls. After an error Wait still returns, less precisely.
-	// With precise, the poller may spend CPU time on being punctual.
-	Arm(when time.Time, precise bool) error
+	// Arm sets the wake-up, in place of the one set before. The caller serialises Arm and Disarm.
+	// After an error the wake-up still comes, less precisely. With precise, it may come up to
+	// MaxEarly too soon, to make up for the time that a processor takes to leave its sleep.
+	Arm(delay time.Duration, precise bool) error
+	// Disarm cancels the wake-up. Wait may report it all the same.
+	Disarm()
+	// MaxEarly is constant.
+	MaxEarly() time.Duration
 
 	// WatchWall makes Wait report when the wall clock reaches when or is set. The zero time ends
-	// the watch. Read the wall clock after this call: a step before it is not reported.
-	// It returns errors.ErrUnsupported if the caller has to poll the clock instead.
+	// the watch. Read the wall clock after this call: a step before it is not reported. The caller
+	// serialises calls. It returns errors.ErrUnsupported if the caller has to poll the clock instead.
 	WatchWall(when time.Time) error
 
-	// Wait blocks until the armed time or a wall-clock event. It may also return early.
-	// Call Arm before waiting again.
-	Wait() (wall bool, err error)
+	// Wait blocks until a timerfd fires. It returns no source if the caller is not needed: there
+	// are no descriptors, another goroutine is in Wait, or the poller is closed.
+	Wait() (Source, error)
+	// NeedsWaiter reports whether the wall clock is watched while nobody is in Wait. The caller
+	// must then call Wait before it does anything that may block.
+	NeedsWaiter() bool
 
 	// Close ends Wait and releases the descriptors. It is called once, from any goroutine.
 	Close() error
+}
+
+// stoppedTimer returns a Go timer for wake that is not running.
+func stoppedTimer(wake func()) *time.Timer {
+	timer := time.AfterFunc(time.Hour, wake)
+	timer.Stop()
+	return timer
 }

@@ -14,30 +14,30 @@ const (
 	moment   = 10 * time.Millisecond // long enough, as a rule, for a goroutine to park
 )
 
-// watched is a poller whose Wait runs in the background.
+// watched is a poller whose wake-ups a test can receive.
 type watched struct {
 	Poller
 	t     *testing.T
+	wakes chan time.Time
 	close func() error
 }
 
-type waitResult struct {
-	wall bool
-	err  error
-	at   time.Time
-}
-
-func watching(t *testing.T, p Poller) watched {
-	w := watched{p, t, sync.OnceValue(p.Close)}
+func watching(t *testing.T, open func(wake func()) (Poller, error)) watched {
+	t.Helper()
+	wakes := make(chan time.Time, 100)
+	p, err := open(func() { wakes <- time.Now() })
+	must(t, err)
+	w := watched{p, t, wakes, sync.OnceValue(p.Close)}
 	t.Cleanup(func() { must(t, w.close()) })
 	return w
 }
 
+func openPortable(t *testing.T) watched {
+	return watching(t, func(wake func()) (Poller, error) { return NewPortable(wake), nil })
+}
+
 func openEpoll(t *testing.T, kernel Kernel) watched {
-	t.Helper()
-	p, err := NewEpoll(kernel)
-	must(t, err)
-	return watching(t, p)
+	return watching(t, func(wake func()) (Poller, error) { return NewEpoll(kernel, wake, false) })
 }
 
 func must(t *testing.T, err error) {
@@ -47,104 +47,80 @@ func must(t *testing.T, err error) {
 	}
 }
 
-func (w watched) wait() <-chan waitResult {
-	results := make(chan waitResult, 1)
-	go func() {
-		wall, err := w.Wait()
-		results <- waitResult{wall, err, time.Now()}
-	}()
-	return results
-}
-
-func (w watched) result(results <-chan waitResult) (r waitResult) {
-	w.t.Helper()
+func receive[T any](t *testing.T, c <-chan T) (value T) {
+	t.Helper()
 	select {
-	case r = <-results:
+	case value = <-c:
 	case <-time.After(patience):
-		w.t.Fatal("Wait did not return")
+		t.Fatal("nothing came")
 	}
-	return r
+	return value
 }
 
-func (w watched) wantParked(results <-chan waitResult) {
-	w.t.Helper()
+func wantNothing[T any](t *testing.T, c <-chan T) {
+	t.Helper()
 	select {
-	case r := <-results:
-		w.t.Fatalf("Wait returned %v, %v with nothing due", r.wall, r.err)
+	case value := <-c:
+		t.Fatalf("got %v with nothing due", value)
 	case <-time.After(moment):
 	}
 }
 
-func (w watched) wantElapsed(results <-chan waitResult, when time.Time) {
+// wantWakeAfter arms the poller, and checks that it wakes, and not too soon.
+func (w watched) wantWakeAfter(d time.Duration) {
 	w.t.Helper()
-	if r := w.result(results); r.wall || r.err != nil || r.at.Before(when) {
-		w.t.Errorf("Wait returned %v, %v, %v after its time", r.wall, r.err, r.at.Sub(when))
+	start := time.Now()
+	must(w.t, w.Arm(d, true))
+	if took := receive(w.t, w.wakes).Sub(start); took < d-w.MaxEarly() {
+		w.t.Errorf("armed for %v, it woke after %v", d, took)
 	}
 }
 
 func onBothPollers(t *testing.T, test func(t *testing.T, p watched)) {
-	t.Run("portable", func(t *testing.T) { test(t, watching(t, NewPortable())) })
+	t.Run("portable", func(t *testing.T) { test(t, openPortable(t)) })
 	if runtime.GOOS == "linux" {
 		t.Run("epoll", func(t *testing.T) { test(t, openEpoll(t, System())) })
 	}
 }
 
-func TestWaitReturnsAtTheArmedTime(t *testing.T) {
+func TestWakeComesAtTheArmedTime(t *testing.T) {
 	onBothPollers(t, func(t *testing.T, p watched) {
 		for _, d := range []time.Duration{-time.Hour, 0, 1, 50 * time.Microsecond, 0, 3 * time.Millisecond} {
-			when := time.Now().Add(d)
-			must(t, p.Arm(when, true))
-			p.wantElapsed(p.wait(), when)
+			p.wantWakeAfter(d)
 		}
 	})
 }
 
-func TestArmMovesAWaitInProgress(t *testing.T) {
-	onBothPollers(t, func(t *testing.T, p watched) {
-		for _, d := range []time.Duration{-1, time.Millisecond} {
-			must(t, p.Arm(time.Now().Add(time.Hour), true))
-			results := p.wait()
-			p.wantParked(results)
-			when := time.Now().Add(d)
-			must(t, p.Arm(when, true))
-			p.wantElapsed(results, when)
-		}
-	})
-}
-
-func TestArmReplacesATimeThatHasPassed(t *testing.T) {
+func TestArmReplacesAFarTime(t *testing.T) {
 	onBothPollers(t, func(t *testing.T, p watched) {
 		for _, d := range []time.Duration{time.Hour, 1 << 32 * time.Second, math.MaxInt64} {
-			must(t, p.Arm(time.Now().Add(time.Millisecond), true))
-			time.Sleep(moment)
-			must(t, p.Arm(time.Now().Add(d), true))
-			results := p.wait()
-			p.wantParked(results)
-			must(t, p.Arm(time.Now(), true))
-			p.result(results)
+			must(t, p.Arm(d, true))
+			wantNothing(t, p.wakes)
+			p.wantWakeAfter(time.Millisecond)
 		}
 	})
 }
 
-func TestCloseEndsAWaitAndLaterArmsDoNoHarm(t *testing.T) {
+func TestDisarmAndCloseCancelTheWake(t *testing.T) {
 	onBothPollers(t, func(t *testing.T, p watched) {
-		must(t, p.Arm(time.Now().Add(time.Hour), true))
-		must(t, p.Arm(time.Time{}, true))
-		results := p.wait()
-		p.wantParked(results)
-		must(t, p.close())
-		if r := p.result(results); !errors.Is(r.err, ErrClosed) {
-			t.Errorf("Wait = %v, want ErrClosed", r.err)
+		for _, cancel := range []func(){p.Disarm, func() { must(t, p.close()) }} {
+			start := time.Now()
+			must(t, p.Arm(5*moment, true))
+			if cancel(); time.Since(start) > 4*moment {
+				t.Skip("the machine stalled")
+			}
+			time.Sleep(5 * moment)
+			wantNothing(t, p.wakes)
 		}
-		must(t, p.Arm(time.Now().Add(time.Hour), true))
-		if _, err := p.Wait(); !errors.Is(err, ErrClosed) {
-			t.Errorf("a later Wait = %v, want ErrClosed", err)
+		must(t, p.Arm(time.Hour, true))
+		if sources, err := p.Wait(); sources != 0 || err != nil {
+			t.Errorf("Wait = %v, %v once closed", sources, err)
 		}
 	})
 }
 
 func TestPortableCannotWatchTheWallClock(t *testing.T) {
-	if err := watching(t, NewPortable()).WatchWall(time.Now()); !errors.Is(err, errors.ErrUnsupported) {
+	if err := openPortable(t).WatchWall(time.Now()); !errors.Is(err, errors.ErrUnsupported) {
 		t.Errorf("WatchWall = %v, want ErrUnsupported", err)
 	}
 }

@@ -5,41 +5,24 @@ import (
 	"time"
 )
 
-// portable waits on one Go timer, which testing/synctest can drive.
-type portable struct {
-	timer  *time.Timer
-	closed chan struct{}
-}
+// portable is one Go timer, which testing/synctest can drive.
+type portable struct{ timer *time.Timer }
 
 // NewPortable returns a Poller that works everywhere, as precisely as Go's own timers.
-func NewPortable() Poller {
-	p := &portable{timer: time.NewTimer(time.Hour), closed: make(chan struct{})}
-	p.timer.Stop()
-	return p
-}
+func NewPortable(wake func()) Poller { return portable{stoppedTimer(wake)} }
 
-func (p *portable) Arm(when time.Time, _ bool) error {
-	if when.IsZero() {
-		p.timer.Stop()
-	} else {
-		p.timer.Reset(time.Until(when))
-	}
+func (p portable) Arm(delay time.Duration, _ bool) error {
+	p.timer.Reset(delay)
 	return nil
 }
 
-func (p *portable) WatchWall(time.Time) error { return errors.ErrUnsupported }
+func (p portable) Disarm()                 { p.timer.Stop() }
+func (portable) MaxEarly() time.Duration   { return 0 }
+func (portable) WatchWall(time.Time) error { return errors.ErrUnsupported }
+func (portable) Wait() (Source, error)     { return 0, nil }
+func (portable) NeedsWaiter() bool         { return false }
 
-func (p *portable) Wait() (wall bool, err error) {
-	select {
-	case <-p.timer.C:
-		return false, nil
-	case <-p.closed:
-		return false, ErrClosed
-	}
-}
-
-func (p *portable) Close() error {
-	close(p.closed)
-	p.timer.Stop()
+func (p portable) Close() error {
+	p.Disarm()
 	return nil
 }

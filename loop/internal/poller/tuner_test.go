@@ -7,19 +7,20 @@ import (
 )
 
 // wakeAfter plays one sleep of a millisecond, and returns how far the timerfd was set from its target.
-func wakeAfter(a *aim, byDeadline bool, latency time.Duration) (offset time.Duration) {
+func wakeAfter(a *wakeTuner, goTimerWon bool, latency time.Duration) (offset time.Duration) {
 	target := time.Unix(1, 0)
-	offset = a.adjust(target, time.Millisecond, true) - time.Millisecond
-	if !byDeadline {
+	early, fallback := a.plan(target.Add(-time.Millisecond), time.Millisecond, true)
+	offset = fallback - early
+	if !goTimerWon {
 		latency += offset
 	}
-	a.woke(byDeadline, target.Add(latency))
+	a.woke(goTimerWon, target.Add(latency))
 	return offset
 }
 
-func TestLeadSettlesNearTheLeastLatency(t *testing.T) {
+func TestEarlyOffsetSettlesNearTheLeastLatency(t *testing.T) {
 	const least, spread, sleeps = 20 * time.Microsecond, 20 * time.Microsecond, 10_000
-	a, rng, early := new(aim), rand.New(rand.NewPCG(1, 2)), 0
+	a, rng, early := new(wakeTuner), rand.New(rand.NewPCG(1, 2)), 0
 	var gained time.Duration
 	for range sleeps {
 		latency := least + time.Duration(rng.Int64N(int64(spread)))
@@ -29,28 +30,30 @@ func TestLeadSettlesNearTheLeastLatency(t *testing.T) {
 		}
 	}
 	if mean := gained / sleeps; mean < least*3/4 || mean > least+spread/4 || early > sleeps/10 {
-		t.Errorf("a mean lead of %v woke %d of %d too soon", mean, early, sleeps)
+		t.Errorf("a mean offset of %v woke %d of %d too soon", mean, early, sleeps)
 	}
 }
 
-func TestLeadIsBoundedAndOnlyForLongPreciseSleeps(t *testing.T) {
-	a := new(aim)
+func TestEarlyOffsetIsBoundedAndOnlyForLongPreciseSleeps(t *testing.T) {
+	a := new(wakeTuner)
 	for range 1000 {
 		wakeAfter(a, false, time.Second)
 	}
-	if offset := wakeAfter(a, false, 0); offset != -maxLead {
+	if offset := wakeAfter(a, false, 0); offset != -maxEarlyOffset {
 		t.Errorf("the offset is %v", offset)
 	}
 	now := time.Now()
-	if a.adjust(now, time.Second, false) != time.Second || a.adjust(now, longSleep, true) != longSleep {
+	shared, _ := a.plan(now, time.Second, false)
+	short, _ := a.plan(now, longSleep, true)
+	if shared != 0 || short != 0 {
 		t.Error("a shared wake-up or a short sleep was set early")
 	}
 }
 
-func TestTimerfdIsOnlyABackstopWhileTheDeadlineWins(t *testing.T) {
-	a := new(aim)
+func TestTimerfdIsOnlyAFallbackWhileTheGoTimerWins(t *testing.T) {
+	a := new(wakeTuner)
 	for range 100 {
-		wakeAfter(a, true, backstop) // too slow to be worth yielding to
+		wakeAfter(a, true, fallbackDelay) // too slow to be worth yielding to
 	}
 	for range busyWins {
 		if offset := wakeAfter(a, true, time.Microsecond); offset != 0 {
@@ -58,7 +61,7 @@ func TestTimerfdIsOnlyABackstopWhileTheDeadlineWins(t *testing.T) {
 		}
 	}
 	for range 100 {
-		if offset := wakeAfter(a, true, time.Microsecond); offset != backstop {
+		if offset := wakeAfter(a, true, time.Microsecond); offset != fallbackDelay {
 			t.Fatalf("the offset in a busy process is %v", offset)
 		}
 	}

@@ -1,4 +1,4 @@
-package loop
+package engine
 
 import (
 	"math/bits"
@@ -9,7 +9,7 @@ import (
 
 // shardCount returns a power of two, large enough that callers seldom meet on a lock.
 func shardCount(procs int) int {
-	return min(8<<bits.Len(uint(procs-1)), 64)
+	return min(8<<bits.Len(uint(procs-1)), MaxShards)
 }
 
 // A sync.Pool hands each processor back the value it put in, and so can number the processors.
@@ -21,19 +21,19 @@ var (
 	lastProcessorNumber atomic.Uint32
 )
 
-// localShard returns the shard of the caller's processor.
-func (ln *lane) localShard() *shard {
+// LocalShard returns a shard number that mostly stays the same for the caller's processor.
+func LocalShard() int {
 	number := processorNumbers.Get().(*uint32)
-	i := int(*number) & (len(ln.shards) - 1)
+	shard := int(*number % MaxShards)
 	processorNumbers.Put(number)
-	return &ln.shards[i]
+	return shard
 }
 
-// shardFor places an embedded timer by the page that it lies in. That spreads timers even if one
-// goroutine prepares them all, and keeps neighbours in memory together. The address serves only
-// as a number.
-func (ln *lane) shardFor(t *Timer) *shard {
+// shardByAddress places an embedded timer by the page that it lies in. That spreads timers even if
+// one goroutine prepares them all, and keeps neighbours in memory together. The address serves
+// only as a number.
+func shardByAddress(t *Timer) int {
 	page := uint32(uintptr(unsafe.Pointer(t)) >> 13)
 	const scatter = 2654435769 // 2³²/φ
-	return &ln.shards[int(page*scatter>>24)&(len(ln.shards)-1)]
+	return int(page * scatter >> 24)
 }

@@ -20,24 +20,24 @@ func shiftFor(distance int64) int {
 	return bits.Len64(uint64(max(distance, 0))>>spanBits | 1<<(minShift-1))
 }
 
-// file appends e to the open bucket for its deadline.
-func (s *Store) file(e *Entry, now int64) {
-	shift := shiftFor(e.filed - now)
-	span := e.filed >> shift
+// insert appends e to the open bucket for its deadline.
+func (s *Store) insert(e *Entry, now int64) {
+	shift := shiftFor(e.key - now)
+	span := e.key >> shift
 	slot := &s.open[shift-minShift][span&(1<<spanBits-1)]
 	b := *slot
 	if end := After(span<<shift, 1<<shift); b == nil || b.end != end {
-		b = s.newBucket(e.filed, now)
+		b = s.newBucket(e.key, now)
 		b.end, b.cached, *slot = end, slot, b
 		s.addToIndex(b, now)
 	}
 	s.recent = b
 	b.expect(e)
-	s.shelf.pushBack(b, e)
-	if e.Soft {
+	s.arena.pushBack(b, e)
+	if e.Lazy {
 		b.inOrder = false
 	}
-	if e.filed < b.first || b.count > b.leadFor {
+	if e.key < b.first || b.count > b.sizedFor {
 		s.reindex(b, e, now)
 	}
 }
@@ -45,37 +45,37 @@ func (s *Store) file(e *Entry, now int64) {
 // reindex makes sure that b comes up in time for its entry e, and for its own size.
 func (s *Store) reindex(b *bucket, e *Entry, now int64) {
 	s.index.remove(b)
-	if e.filed < b.first {
-		b.first = e.filed
-		if b.count >= coarseCount && !e.Soft {
-			b.first &^= 1<<(shiftFor(e.filed-now)-4) - 1
+	if e.key < b.first {
+		b.first = e.key
+		if b.count >= coarseCount && !e.Lazy {
+			b.first &^= 1<<(shiftFor(e.key-now)-4) - 1
 		}
 	}
 	s.addToIndex(b, now)
 }
 
-// addToIndex chooses b's look time: its first deadline, less the time needed to order it.
+// addToIndex chooses b's check time: its first deadline, less the time needed to order it.
 func (s *Store) addToIndex(b *bucket, now int64) {
-	b.stage, b.look, b.leadFor = indexed, b.first, smallBucket
+	b.stage, b.checkAt, b.sizedFor = indexed, b.first, smallBucket
 	if b.count > smallBucket {
-		b.leadFor = 2 * b.count
-		b.look -= min(int64(b.leadFor)*s.config.LeadPerEntry, max(b.first-now, 0)/2)
-		if s.config.TickBefore != nil && b.front().Soft {
-			if b.look = s.config.TickBefore(b.look); b.look <= now {
-				b.look = b.first
+		b.sizedFor = 2 * b.count
+		b.checkAt -= min(int64(b.sizedFor)*s.config.SortTimePerEntry, max(b.first-now, 0)/2)
+		if s.config.TickBefore != nil && b.front().Lazy {
+			if b.checkAt = s.config.TickBefore(b.checkAt); b.checkAt <= now {
+				b.checkAt = b.first
 			}
 		}
 	}
 	s.index.add(b)
-	s.look = min(s.look, b.look)
+	s.nextCheck = min(s.nextCheck, b.checkAt)
 }
 
-// followFront restores the invariants of a sorted bucket that has lost an entry.
-func (s *Store) followFront(b *bucket) {
+// frontChanged restores the invariants of a sorted bucket that has lost an entry.
+func (s *Store) frontChanged(b *bucket) {
 	if b.count == 0 {
 		s.sorted.remove(b)
 		s.release(b)
-	} else if first := b.front().filed; first != b.first {
+	} else if first := b.front().key; first != b.first {
 		b.first = first
 		s.sorted.fix(b)
 	}
@@ -90,7 +90,7 @@ func (s *Store) dropSpare() {
 }
 
 func (s *Store) newBucket(first, now int64) *bucket {
-	b := s.shelf.newBucket()
+	b := s.arena.newBucket()
 	s.serial++
 	// A fixed floor keeps a run of ever earlier moves from dragging a large bucket up to now.
 	b.serial, b.first, b.floor = s.serial, first, first-(first-now)/2
@@ -100,7 +100,7 @@ func (s *Store) newBucket(first, now int64) *bucket {
 // release recycles an empty bucket that is in no index or heap.
 func (s *Store) release(b *bucket) {
 	s.seal(b)
-	s.shelf.buckets.release(b.id)
+	s.arena.buckets.release(b.id)
 }
 
 // seal stops b from taking in new entries.

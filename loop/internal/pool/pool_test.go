@@ -1,4 +1,4 @@
-package crew
+package pool
 
 import (
 	"runtime"
@@ -70,14 +70,14 @@ func TestWakeWithNoTaskStartsNoWorker(t *testing.T) {
 	})
 }
 
-func TestTaskAddedAsTheLastSeekerGivesUpIsRun(t *testing.T) {
+func TestTaskAddedAsTheLastSearchingWorkerGivesUpIsRun(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var ran atomic.Bool
 		q := newQueue()
 		c := New(q, 1, func() {})
 		q.missed = sync.OnceFunc(func() {
 			q.tasks <- func() { ran.Store(true) }
-			c.Wake() // sees a seeker, and leaves the task to it
+			c.Wake() // sees a searching worker, and leaves the task to it
 		})
 		q.tasks <- func() {}
 		c.Wake()
@@ -135,14 +135,14 @@ func TestRacingAddersStrandNothingAndKeepTheLimit(t *testing.T) {
 	}
 }
 
-func TestHurryStartsAWorkerBesideOneThatIsFreeButStalled(t *testing.T) {
-	for _, byTimer := range []bool{false, true} {
+func TestForceSpawnAndJoinAddAWorkerBesideOneThatIsFreeButStalled(t *testing.T) {
+	for name, add := range map[string]func(*Pool[func()]){
+		"ForceSpawn": (*Pool[func()]).ForceSpawn,
+		"Join":       func(p *Pool[func()]) { p.Join(0) },
+	} {
 		synctest.Test(t, func(t *testing.T) {
 			q, resume := newQueue(), make(chan struct{})
 			c := New(q, 4, func() {})
-			if byTimer {
-				c.HurryByTimer()
-			}
 			var stalled atomic.Bool
 			q.missed = func() {
 				if stalled.CompareAndSwap(false, true) {
@@ -158,10 +158,10 @@ func TestHurryStartsAWorkerBesideOneThatIsFreeButStalled(t *testing.T) {
 			if synctest.Wait(); !q.Waiting() {
 				t.Error("Wake started a worker though one was free")
 			}
-			c.Hurry()
-			c.Hurry()
+			add(c)
+			add(c)
 			if synctest.Wait(); q.Waiting() {
-				t.Error("Hurry left the task to the stalled worker")
+				t.Errorf("%s left the task to the stalled worker", name)
 			}
 			close(resume)
 			if synctest.Wait(); c.Workers() != 0 {
@@ -171,6 +171,29 @@ func TestHurryStartsAWorkerBesideOneThatIsFreeButStalled(t *testing.T) {
 	}
 }
 
+func TestJoinedWorkerRunsAloneOnlyForItsTime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		q := newQueue()
+		c := New(q, 4, func() {})
+		var firstTwo, most atomic.Int64
+		for i := range 20 {
+			q.tasks <- func() {
+				time.Sleep(time.Millisecond)
+				if workers := int64(c.Workers()); i < 2 {
+					firstTwo.Add(workers)
+				} else if workers == 4 {
+					most.Store(workers)
+				}
+			}
+		}
+		c.Join(2 * time.Millisecond)
+		time.Sleep(time.Second)
+		if firstTwo.Load() != 2 || most.Load() != 4 {
+			t.Errorf("the first two tasks saw %d workers between them, and later ones %d", firstTwo.Load(), most.Load())
+		}
+	})
+}
+
 func TestBacklogLetsOtherGoroutinesRun(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	q, done := newQueue(), make(chan int)
@@ -178,6 +201,8 @@ func TestBacklogLetsOtherGoroutinesRun(t *testing.T) {
 	var task func()
 	count := 0
 	task = func() {
+		for start := time.Now(); time.Since(start) < 10*time.Microsecond; {
+		}
 		if count++; count == 1 {
 			go otherRan.Store(true)
 		}
@@ -190,34 +215,7 @@ func TestBacklogLetsOtherGoroutinesRun(t *testing.T) {
 	q.tasks <- task
 	New(q, 1, func() {}).Wake()
 	// The scheduler may come straight back to a goroutine that yields, but not twice running.
-	if ran := <-done; ran > 10*stint {
+	if ran := <-done; ran > 10*int(timeSlice/(10*time.Microsecond)) {
 		t.Errorf("another goroutine waited for %d tasks", ran)
-	}
-}
-
-func TestWorkersWaitingForALockAreNotJoinedByMore(t *testing.T) {
-	const tasks = 500
-	var (
-		mu   sync.Mutex
-		done sync.WaitGroup
-	)
-	q := newQueue()
-	c := New(q, tasks, func() {})
-	done.Add(tasks)
-	for range tasks {
-		q.tasks <- func() {
-			c.Lock(&mu)
-			defer mu.Unlock()
-			done.Done()
-		}
-	}
-	mu.Lock()
-	c.Wake()
-	time.Sleep(50 * time.Millisecond)
-	workers := c.Workers()
-	mu.Unlock()
-	done.Wait()
-	if workers > tasks/2 {
-		t.Errorf("%d workers queued for one lock", workers)
 	}
 }

@@ -1,0 +1,101 @@
+package engine
+
+import (
+	"bytes"
+	"runtime"
+	"time"
+
+	"github.com/tickloop/tickloop/loop/internal/deadline"
+)
+
+// processStart lets Reset read the clock before it knows the timer's engine.
+var processStart = time.Now()
+
+// Clock counts elapsed time in nanoseconds from when it was made. Deadlines are in its units.
+// Each engine has its own, as a synctest bubble has its own time.
+type Clock struct {
+	base   time.Time
+	origin time.Duration // the reading that stands for zero
+	fake   bool
+	// byKernel is for a process that started with the wall clock past 2157. Package time then has
+	// no room for a monotonic reading, and would count steps of the wall clock as elapsed time.
+	byKernel bool
+}
+
+func newClock() Clock { return clockAt(time.Now(), processStart) }
+
+func clockAt(base, processStart time.Time) Clock {
+	c := Clock{base: base}
+	switch {
+	case !hasMonotonic(base) && Bubble() != "":
+		c.fake, c.origin = true, base.Sub(processStart)
+	case !hasMonotonic(processStart):
+		c.byKernel, c.origin = true, kernelMonotonic()
+	case !hasMonotonic(base):
+		c.origin = time.Since(processStart)
+	default:
+		c.origin = base.Sub(processStart)
+	}
+	return c
+}
+
+func hasMonotonic(t time.Time) bool {
+	return t != t.Round(0) //nolint:staticcheck // Equal would ignore the reading looked for
+}
+
+// Bubble returns the number of the caller's testing/synctest bubble, or "" outside one.
+func Bubble() string {
+	if hasMonotonic(time.Now()) {
+		return ""
+	}
+	// A real clock past 2157 has no monotonic reading either. Only the first line of a stack
+	// trace tells the two apart: "goroutine 7 [running, synctest bubble 2]:".
+	trace := make([]byte, 256)
+	header, _, _ := bytes.Cut(trace[:runtime.Stack(trace, false)], []byte("\n"))
+	_, rest, _ := bytes.Cut(header, []byte("synctest bubble "))
+	return string(rest[:len(rest)-len(bytes.TrimLeft(rest, "0123456789"))])
+}
+
+// Fake reports whether the clock is that of a synctest bubble.
+func (c *Clock) Fake() bool { return c.fake }
+
+// Base returns what time.Now was when the clock showed zero.
+func (c *Clock) Base() time.Time { return c.base }
+
+// Now reads the clock.
+func (c *Clock) Now() int64 { return c.at(time.Since(processStart)) }
+
+func (c *Clock) at(sinceProcessStart time.Duration) int64 {
+	if c.byKernel {
+		sinceProcessStart = kernelMonotonic()
+	}
+	return int64(sinceProcessStart - c.origin)
+}
+
+// Deadline returns the deadline that is time.Until(when) from now, and now.
+func (c *Clock) Deadline(when time.Time) (at, now int64) {
+	wall := time.Now()
+	if c.fake || hasMonotonic(wall) && hasMonotonic(c.base) && !c.byKernel {
+		now = int64(wall.Sub(c.base)) // one reading, so that equal times give equal deadlines
+	} else {
+		now = c.Now()
+	}
+	return After(now, when.Sub(wall)), now
+}
+
+// Time converts a deadline. It counts from now, so the wall reading is right even after a step.
+func (c *Clock) Time(at int64) time.Time {
+	wall := time.Now()
+	if hasMonotonic(wall) && hasMonotonic(c.base) {
+		return wall.Add(time.Duration(at) - wall.Sub(c.base))
+	}
+	return wall.Add(time.Duration(at - c.Now()))
+}
+
+// After returns the deadline d after now. It saturates, and takes a negative d as zero.
+func After(now int64, d time.Duration) int64 {
+	if now < 0 {
+		panic("loop: used in a testing/synctest bubble but made outside it; call New inside")
+	}
+	return deadline.After(now, max(int64(d), 0))
+}

@@ -1,0 +1,14 @@
+package engine
+
+import (
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// kernelMonotonic reads CLOCK_MONOTONIC by a system call.
+func kernelMonotonic() time.Duration {
+	var now unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) // fails only for a bad clock or address
+	return time.Duration(now.Nano())
+}

@@ -1,0 +1,125 @@
+package engine
+
+import (
+	"log/slog"
+	"math/bits"
+	"time"
+
+	"github.com/tickloop/tickloop/loop/internal/deadline"
+)
+
+// shardTurn is how long a worker stays with one shard while it has due timers.
+const shardTurn = int64(50 * time.Microsecond)
+
+// dispatcher is an engine as the pool's source of tasks. Workers serve the Worker and Job queues
+// in turn, and within each the ready shards in turn. So a backlog in one delays the others by a
+// turn, not by its length, and timers are in deadline order only within a shard.
+type dispatcher Engine
+
+// Waiting reports whether a callback is ready to start.
+func (d *dispatcher) Waiting() bool { return d.Worker.ready.Load()|d.Job.ready.Load() != 0 }
+
+// Take starts the next callback. The caller must Run it.
+func (d *dispatcher) Take() (call, bool) {
+	for d.Waiting() {
+		turn := d.turn.Add(1)
+		q, other := d.Worker, d.Job
+		if turn%2 == 1 {
+			q, other = other, q
+		}
+		if q.ready.Load() == 0 {
+			q = other
+		}
+		ready := q.ready.Load()
+		if ready == 0 {
+			continue
+		}
+		now := d.Now()
+		s, limit := &q.shards[nthMember(ready, int(turn/2))], int64(anyDeadline)
+		if d.pool.AtLimit() {
+			s, limit = q.earliestShard(ready)
+		}
+		if c, ok := s.take(limit, now); ok {
+			c.switchAt = now + shardTurn
+			return c, true
+		}
+	}
+	return call{}, false
+}
+
+// nthMember counts round a set that is not empty.
+func nthMember(set shardSet, n int) int {
+	for range n % bits.OnesCount64(set) {
+		set &= set - 1
+	}
+	return bits.TrailingZeros64(set)
+}
+
+// earliestShard keeps due timers in order while they wait for a worker. It reads every ready
+// shard, but only at the worker limit, where the callbacks set the pace.
+func (q *Queue) earliestShard(ready shardSet) (first *shard, when int64) {
+	first, when = &q.shards[0], anyDeadline
+	for i := range members(ready) {
+		if due := q.shards[i].firstDue.Load(); due < when {
+			first, when = &q.shards[i], due
+		}
+	}
+	return first, when
+}
+
+// Run runs a callback on a worker. With more, it starts the shard's next one while the turn lasts.
+func (d *dispatcher) Run(c call, more bool) (next call, ok bool) {
+	s := c.timer.shard
+	if !c.run((*Engine).ReportPanic) {
+		return call{}, false
+	}
+	if more && s.firstDue.Load() != deadline.Never && !d.pool.AtLimit() {
+		if now := d.Now(); now < c.switchAt {
+			next, ok = s.finishAndTake(c.timer, now)
+			next.switchAt = c.switchAt
+			return next, ok
+		}
+	}
+	s.finish(c.timer)
+	return call{}, false
+}
+
+// run calls the callback, and reports whether it returned. If it panics or ends the goroutine,
+// run reports that and finishes the call; otherwise the caller must finish it.
+func (c call) run(report func(*Engine, *Panic, ...slog.Attr)) (returned bool) {
+	s := c.timer.shard
+	defer func() {
+		if !returned {
+			defer s.finish(c.timer) // also if the panic handler does not return
+			report(s.engine, s.engine.Recovered(recover()))
+		}
+	}()
+	c.fire(c.timer)
+	return true
+}
+
+// runDue runs the queue's due callbacks on the reactor, in deadline order. It stops at the
+// watermark, past which another shard may yet produce an earlier timer, and when the clock reaches
+// until. It reports whether due timers are left.
+func (q *Queue) runDue(watermark, until int64) (left bool) {
+	// Only advance adds to these due lists, so a time in the tree can be too early but not too late.
+	for i := range members(q.ready.Load()) {
+		q.firstDues.set(i, q.shards[i].firstDue.Load())
+	}
+	for ran := false; ; {
+		i, when := q.firstDues.earliest()
+		if when > watermark {
+			return when != deadline.Never
+		}
+		s, now := &q.shards[i], q.engine.Now()
+		if ran && now >= until {
+			return true
+		}
+		if c, ok := s.take(when, now); ok {
+			if ran = true; c.run((*Engine).reportPanicLater) {
+				s.finish(c.timer)
+			}
+		}
+		q.firstDues.set(i, s.firstDue.Load())
+	}
+}

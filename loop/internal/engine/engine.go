@@ -1,0 +1,188 @@
+// Package engine keeps timers, sleeps until they are due, and runs their callbacks. It knows no
+// job, idle timeout or connection: those are its clients.
+//
+// One firing goes through these files:
+//
+//	timer.go     a client arms a Timer
+//	shard.go     the timer's state machine, under its shard's lock
+//	alarm.go     the reactor's wake-up is brought forward, if need be
+//	reactor.go   the reactor wakes, and makes a pass over the queues
+//	queue.go     a queue moves the expired timers of its shards to their due lists
+//	dispatch.go  a worker, or the reactor itself, takes a due timer and runs its callback
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/tickloop/tickloop/loop/internal/deadline"
+	"github.com/tickloop/tickloop/loop/internal/poller"
+	"github.com/tickloop/tickloop/loop/internal/pool"
+)
+
+// Backend is how an engine stores its deadlines and waits for them.
+type Backend int
+
+// These have the meaning and the values of their namesakes in package loop.
+const (
+	Auto Backend = iota
+	Epoll
+	Wheel
+)
+
+// Config describes an engine.
+type Config struct {
+	Backend Backend
+	Workers int // the most callbacks on workers at once
+	Slack   deadline.Slack
+	Spin    time.Duration
+	Log     *slog.Logger // nil means whatever slog.Default is at the time
+	OnPanic func(*Panic) // nil logs panics
+
+	// Resident is for an engine that lasts as long as the process. It takes Wheel after any failure
+	// of Epoll, and holds no goroutine while no wake-up is near.
+	Resident bool
+
+	// The rest is for tests, but for Kernel and WallNow, which must be set.
+	Kernel       poller.Kernel
+	WallNow      func() time.Time
+	Shards       int  // a power of two up to MaxShards; 0 goes by GOMAXPROCS
+	KeepInBubble bool // in a synctest bubble, keep Slack, Shards and the backend's store
+}
+
+// DefaultConfig returns the settings of a loop that has no options.
+func DefaultConfig() Config {
+	return Config{Workers: 4096, Slack: deadline.Proportional, Kernel: poller.System(), WallNow: time.Now}
+}
+
+// Engine is a reactor, a pool of workers, and the timer queues that they serve.
+type Engine struct {
+	Clock
+
+	// These queues' callbacks run on the reactor, in deadline order.
+	Internal *Queue // the clients' own bookkeeping: no slack, and left out of Stats
+	System   *Queue // sleeps, tickers and connections, which go on during Shutdown
+	Inline   *Queue // users' inline callbacks
+
+	// These queues take turns at the workers.
+	Worker *Queue // users' callbacks
+	Job    *Queue // runs of jobs
+
+	config Config
+	kinds  []kind
+	alarm  alarm
+	pool   *pool.Pool[call]
+	turn   atomic.Uint32 // which worker queue and shard is served next
+
+	onWallEvent func()
+	tickBefore  func(when int64) int64
+
+	ctx    context.Context
+	cancel context.CancelFunc
+
+	refusing   atomic.Bool
+	refuseOnce sync.Once
+	closeOnce  sync.Once
+	unfinished atomic.Int64 // see Hold
+	finish     func()       // closes finished, once
+	finished   chan struct{}
+
+	reactor reactorState
+	stall   stallWatch
+	reports reports
+}
+
+// New returns an engine. Make its kinds and set its hooks, and then call Start.
+func New(c Config) (*Engine, error) {
+	e := &Engine{Clock: newClock(), finished: make(chan struct{}), onWallEvent: func() {}}
+	if e.Fake() && !c.KeepInBubble {
+		if c.Backend == Epoll {
+			return nil, fmt.Errorf("testing/synctest cannot drive the Epoll backend, use Auto or Wheel: %w", errors.ErrUnsupported)
+		}
+		// One shard makes a test's order of events repeatable.
+		c.Backend, c.Slack, c.Spin, c.Shards = Wheel, 0, 0, 1
+	}
+	if c.Shards == 0 {
+		c.Shards = shardCount(runtime.GOMAXPROCS(0))
+	}
+	e.config = c
+	p, err := e.openPoller()
+	if err != nil {
+		return nil, err
+	}
+	e.alarm.init(e, p)
+	e.ctx, e.cancel = context.WithCancel(context.Background())
+	e.finish = sync.OnceFunc(func() { close(e.finished) })
+	e.Hold() // until Refuse
+
+	e.Internal = newQueue(e, 1, 0)
+	for _, q := range [...]**Queue{&e.System, &e.Inline, &e.Worker, &e.Job} {
+		*q = newQueue(e, c.Shards, c.Slack)
+	}
+	e.pool = pool.New((*dispatcher)(e), c.Workers, e.warnSaturated)
+	return e, nil
+}
+
+// openPoller also settles what Auto means.
+func (e *Engine) openPoller() (poller.Poller, error) {
+	c := &e.config
+	if e.Fake() {
+		return poller.NewPortable(e.serve), nil
+	}
+	if c.Backend != Wheel {
+		p, err := poller.NewEpoll(c.Kernel, e.serve, c.Resident)
+		if err == nil {
+			c.Backend = Epoll
+			return p, nil
+		}
+		if c.Backend == Epoll || !c.Resident && !refusedBySandbox(err) {
+			return nil, fmt.Errorf("starting the Epoll backend: %w", err)
+		}
+	}
+	c.Backend = Wheel
+	return poller.NewPortable(e.serve), nil
+}
+
+// refusedBySandbox covers ENOSYS too, which is an ErrUnsupported.
+func refusedBySandbox(err error) bool {
+	return errors.Is(err, errors.ErrUnsupported) || errors.Is(err, syscall.EPERM) || errors.Is(err, syscall.EACCES)
+}
+
+// Start puts a goroutine to wait on the descriptors, if there are any.
+func (e *Engine) Start() {
+	if e.config.Backend == Epoll && !e.config.Resident && !e.Fake() {
+		go e.serve()
+	}
+}
+
+// Backend returns the backend in use, never Auto.
+func (e *Engine) Backend() Backend { return e.config.Backend }
+
+// Slack returns how late timers may be, to share a wake-up.
+func (e *Engine) Slack() deadline.Slack { return e.config.Slack }
+
+// Shards returns how many shards each queue but Internal has. It is a power of two.
+func (e *Engine) Shards() int { return e.config.Shards }
+
+// WallNow reads the wall clock.
+func (e *Engine) WallNow() time.Time { return e.config.WallNow() }
+
+// OnWallEvent sets what is called when the wall clock has reached the time given to WatchWall, or
+// was set. It must not block.
+func (e *Engine) OnWallEvent(f func()) { e.onWallEvent = f }
+
+// WatchWall asks for a wall event at when, or at any earlier step of the clock. The zero time ends
+// the watch. The caller serialises calls, and reads the wall clock after each. On
+// errors.ErrUnsupported it has to poll the clock instead.
+func (e *Engine) WatchWall(when time.Time) error { return e.alarm.poller.WatchWall(when) }
+
+// AlignLazySorting sets a function that rounds a time down to one at which the engine wakes
+// anyway while it has lazy timers. Sorting those then needs no wake-up of its own.
+func (e *Engine) AlignLazySorting(tickBefore func(when int64) int64) { e.tickBefore = tickBefore }

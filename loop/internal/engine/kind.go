@@ -1,0 +1,83 @@
+package engine
+
+import (
+	"reflect"
+	"runtime"
+	"unsafe"
+
+	"github.com/tickloop/tickloop/loop/internal/deadline"
+)
+
+// Behavior says what the timers of a Kind do. T's first field is the Timer.
+type Behavior[T any] struct {
+	// Fire is the callback.
+	Fire func(owner *T)
+	// Name, if set, names a running callback in errors and warnings. It is called under the
+	// shard's lock.
+	Name func(owner *T) string
+	// Postpone, if set, makes the timers lazy: whenever one seems about to fire, the engine asks
+	// for its true deadline, under the shard's lock. An answer that is not later changes nothing.
+	Postpone func(owner *T, now int64) int64
+}
+
+// Kind is a type that begins with a Timer, registered with one engine.
+//
+// A Timer holds no callback and no pointer to its owner, only the number of its kind. Either
+// would take a loop.Timer from 48 bytes of heap to 64. The price is the conversion in ownerOf,
+// which NewKind's check of the layout and Bind's signature make sound.
+type Kind[T any] struct {
+	flags uint8
+	lazy  bool
+}
+
+// kind is a Behavior with its type erased.
+type kind struct {
+	fire     func(*Timer)
+	name     func(*Timer) string
+	postpone func(*Timer, int64) int64
+}
+
+func ownerOf[T any](t *Timer) *T        { return (*T)(unsafe.Pointer(t)) }
+func timerIn[T any](owner *T) *Timer    { return (*Timer)(unsafe.Pointer(owner)) }
+func timerOf(e *deadline.Entry) *Timer  { return (*Timer)(unsafe.Pointer(e)) }
+func (e *Engine) kindOf(t *Timer) *kind { return &e.kinds[t.entry.Flags>>stateBits] }
+
+// NewKind registers a kind. Call it before Start.
+func NewKind[T any](e *Engine, b Behavior[T]) Kind[T] {
+	if !beginsWithTimer(reflect.TypeFor[T]()) || len(e.kinds) >= 1<<(8-stateBits) {
+		panic("engine: a kind's first field must be a Timer, and there are at most 32 kinds")
+	}
+	k := kind{
+		fire:     func(t *Timer) { b.Fire(ownerOf[T](t)) },
+		name:     func(*Timer) string { return "a callback" },
+		postpone: func(t *Timer, now int64) int64 { return b.Postpone(ownerOf[T](t), now) },
+	}
+	if b.Name != nil {
+		k.name = func(t *Timer) string { return b.Name(ownerOf[T](t)) }
+	}
+	e.kinds = append(e.kinds, k)
+	return Kind[T]{flags: uint8(len(e.kinds)-1) << stateBits, lazy: b.Postpone != nil}
+}
+
+func beginsWithTimer(t reflect.Type) bool {
+	return t == reflect.TypeFor[Timer]() || t.Kind() == reflect.Struct && t.NumField() > 0 && beginsWithTimer(t.Field(0).Type)
+}
+
+// Bind prepares the owner's timer for q, in a shard chosen by its address. The timer stays
+// unarmed. Bind panics if it is pending or its callback is running.
+func (k Kind[T]) Bind(owner *T, q *Queue) { k.BindShard(owner, q, shardByAddress(timerIn(owner))) }
+
+// BindLocal is Bind with the shard of the caller's processor.
+func (k Kind[T]) BindLocal(owner *T, q *Queue) { k.BindShard(owner, q, LocalShard()) }
+
+// BindShard is Bind with the shard of this number, modulo their count.
+func (k Kind[T]) BindShard(owner *T, q *Queue, number int) {
+	t := timerIn(owner)
+	if t.shard != nil {
+		t.shard.mustBeAtRest(t)
+	}
+	t.shard, t.entry.Flags, t.entry.Lazy = &q.shards[number&(len(q.shards)-1)], k.flags, k.lazy
+}
+
+// FuncName returns the name of a callback's function, for Behavior.Name.
+func FuncName(f func()) string { return runtime.FuncForPC(reflect.ValueOf(f).Pointer()).Name() }

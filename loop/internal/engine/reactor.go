@@ -1,0 +1,164 @@
+package engine
+
+import (
+	"context"
+	"runtime"
+	"runtime/pprof"
+	"sync/atomic"
+	"time"
+
+	"github.com/tickloop/tickloop/loop/internal/deadline"
+	"github.com/tickloop/tickloop/loop/internal/poller"
+)
+
+// The reactor is a role, held by one goroutine at a time: whichever the wake-up reaches first, the
+// one waiting on the timerfd or a new one from the Go timer. It expires timers, runs the callbacks
+// that need no worker, and sets the next wake-up. Only after it has given up the role does it run
+// other callbacks, as a worker. So a wake-up costs one goroutine, and a callback that blocks holds
+// up no later wake-up.
+
+const (
+	// With a backlog, the reactor yields after a time slice, or after as long as its last yield
+	// took, so that the goroutines that it has woken can run.
+	minTimeSlice = int64(250 * time.Microsecond)
+	maxTimeSlice = int64(5 * time.Millisecond)
+
+	// Spawning a second worker wakes a second thread, which doubles the cost of a wake-up. So
+	// where timers are dense, the first worker runs alone for up to soloTime. If it blocks, the
+	// next wake-up, at most maxSoloGap away, finds the callbacks that it left, and rules out
+	// running alone for soloBackoff.
+	soloTime    = 200 * time.Microsecond
+	maxSoloGap  = int64(1250 * time.Microsecond)
+	soloBackoff = int64(time.Second)
+)
+
+// reactorState belongs to the goroutine that is the reactor.
+type reactorState struct {
+	yieldedAt   int64 // when the role was given up with work left, or 0
+	noSoloUntil int64
+	wakeups     atomic.Uint64 // may be read by any goroutine
+	onFailure   func()
+}
+
+// OnFailure sets what closes the engine and its clients if waiting on the descriptors fails.
+func (e *Engine) OnFailure(closeAll func()) { e.reactor.onFailure = closeAll }
+
+// serve is the body of every goroutine that the poller starts.
+func (e *Engine) serve() {
+	for {
+		// Callbacks get no labels from the caller of New, or from a callback that ran here before.
+		pprof.SetGoroutineLabels(context.Background())
+		if ok, shared := e.alarm.acquire(false); ok {
+			e.react(shared)
+		}
+		sources, err := e.alarm.poller.Wait()
+		switch {
+		case err != nil && e.config.Resident:
+			e.Logger().Error("tickloop: waiting failed, timers are less precise", "error", err)
+			return
+		case err != nil:
+			e.Logger().Error("tickloop: waiting failed, closing the loop", "error", err)
+			e.reactor.onFailure()
+			return
+		case sources == 0:
+			return
+		case sources&poller.Wall != 0:
+			e.onWallEvent()
+		}
+	}
+}
+
+// react does the reactor's work and gives up the role. It then runs the callbacks that are due.
+func (e *Engine) react(sharedWakeup bool) {
+	now := e.Now()
+	if e.reactor.yieldedAt == 0 {
+		e.reactor.wakeups.Add(1)
+	}
+	if (*dispatcher)(e).Waiting() {
+		e.reactor.noSoloUntil = now + soloBackoff
+	}
+	plan, backlog := e.work(now)
+	for ; backlog; plan, backlog = e.work(e.Now()) {
+		// In a busy process Gosched takes long to return. The Go timer then carries on instead.
+		e.reactor.yieldedAt = e.Now()
+		e.alarm.release(deadline.Exactly(e.reactor.yieldedAt + minTimeSlice))
+		e.pool.ForceSpawn()
+		runtime.Gosched()
+		if ok, _ := e.alarm.acquire(true); !ok {
+			return
+		}
+	}
+
+	var alone time.Duration
+	if sharedWakeup && plan.Best-now <= maxSoloGap && now >= e.reactor.noSoloUntil {
+		alone = soloTime
+	}
+	e.alarm.release(plan)
+	if e.alarm.poller.NeedsWaiter() {
+		e.pool.ForceSpawn()
+	} else {
+		e.pool.Join(alone)
+	}
+}
+
+// work makes passes until nothing is due, or a time slice is over and a backlog is left. It ends
+// with prepareSleep done.
+func (e *Engine) work(now int64) (next deadline.Plan, backlog bool) {
+	returned := false
+	defer func() {
+		if !returned { // an inline callback called runtime.Goexit
+			e.stall.leave()
+			e.alarm.prepareSleep()
+			e.alarm.release(deadline.Exactly(0))
+		}
+	}()
+	until := now + minTimeSlice
+	if since := e.reactor.yieldedAt; since != 0 {
+		until, e.reactor.yieldedAt = now+min(max(now-since, minTimeSlice), maxTimeSlice), 0
+	}
+	for {
+		behind := e.pass(now, until)
+		now = e.Now()
+		e.alarm.prepareSleep()
+		if !behind {
+			next = e.plan(now)
+		}
+		if backlog = behind || next.Best <= now; !backlog || now >= until {
+			returned = true
+			return next, backlog
+		}
+		e.alarm.cancelSleep()
+		if behind {
+			e.pool.Wake()
+		}
+	}
+}
+
+// pass expires a batch of timers in every queue, and runs the callbacks that need no worker. It
+// reports whether overdue timers are left that are not yet with the workers.
+func (e *Engine) pass(now, until int64) (behind bool) {
+	for _, q := range [...]*Queue{e.Internal, e.Worker, e.Job, e.System, e.Inline} {
+		watermark := q.advance(now)
+		behind = behind || watermark < now
+		switch {
+		case q == e.Worker || q == e.Job || q.ready.Load() == 0:
+		case q == e.Inline:
+			e.pool.ForceSpawn() // so that no due callback waits for the inline ones
+			e.stall.enter(e, now)
+			behind = q.runDue(watermark, until) || behind
+			e.stall.leave()
+		default:
+			behind = q.runDue(watermark, until) || behind
+		}
+	}
+	return behind
+}
+
+// plan chooses the next wake-up: as late as slack allows, if that serves more timers.
+func (e *Engine) plan(now int64) deadline.Plan {
+	plan := deadline.Exactly(deadline.Never)
+	for _, q := range [...]*Queue{e.Internal, e.Worker, e.Job, e.System, e.Inline} {
+		plan = plan.Merge(q.plan(now))
+	}
+	return plan
+}

@@ -1,0 +1,112 @@
+package engine
+
+import (
+	"context"
+	"time"
+
+	"github.com/tickloop/tickloop/loop/internal/deadline"
+)
+
+// Timer is the engine's part of a timer: its deadline and its state. It is the first field of its
+// owner, and a Kind binds it. Its methods are safe from any goroutine, and keep the promises that
+// loop.Timer documents.
+type Timer struct {
+	entry deadline.Entry // must stay first; guarded by shard.mu
+	shard *shard
+}
+
+// Engine returns the timer's engine. It panics if the timer is not bound.
+func (t *Timer) Engine() *Engine { return t.mustShard().engine }
+
+// Now reads the clock of the timer's engine. It panics if the timer is not bound.
+func (t *Timer) Now() int64 {
+	reading := time.Since(processStart) // first, as in Reset
+	return t.mustShard().engine.at(reading)
+}
+
+// Bound reports whether a Kind has bound t.
+func (t *Timer) Bound() bool { return t.shard != nil }
+
+// Shard returns the number of the timer's shard within its queue.
+func (t *Timer) Shard() int { return t.shard.number }
+
+func (t *Timer) mustShard() *shard {
+	if t.shard == nil {
+		panic("loop: Reset on a zero timer; call Init first")
+	}
+	return t.shard
+}
+
+// Reset arms the timer to fire after d, and reports whether it was pending.
+func (t *Timer) Reset(d time.Duration) bool {
+	// Reading the clock waits for every earlier load, so it comes before the likely miss on t.
+	reading := time.Since(processStart)
+	s := t.mustShard()
+	now := s.engine.at(reading)
+	when := After(now, d)
+	return t.entry.Extend(when) || s.arm(t, when, now)
+}
+
+// Arm is Reset for a deadline. now is a recent reading of the engine's clock.
+func (t *Timer) Arm(when, now int64) bool { return t.entry.Extend(when) || t.shard.arm(t, when, now) }
+
+// Enqueue hands a timer of the Worker or Job queue to the workers at once, without a pass of the
+// reactor. Its lateness counts from due, which must not be in the future.
+func (t *Timer) Enqueue(due int64) {
+	t.shard.enqueue(t, due)
+	t.shard.engine.pool.Wake()
+}
+
+// Deadline returns the deadline last set, and whether the timer is pending.
+func (t *Timer) Deadline() (when int64, pending bool) {
+	l := t.Lock()
+	defer l.Unlock()
+	return t.entry.When(), l.Pending()
+}
+
+// Stop disarms the timer, and reports whether it was pending.
+func (t *Timer) Stop() bool { return t.shard != nil && t.shard.stop(t) }
+
+// StopWait is Stop, and also waits for a running callback or for the end of ctx.
+func (t *Timer) StopWait(ctx context.Context) (stopped bool, err error) {
+	s := t.shard
+	if s == nil {
+		return false, nil
+	}
+	stopped, w := s.stopOrAddWaiter(t)
+	if w == nil {
+		return stopped, nil
+	}
+	if err := await(ctx, w.done); err != nil && s.removeWaiter(t, w) {
+		return w.stopped, err
+	}
+	return w.stopped, nil
+}
+
+// Locked is a timer whose shard is locked. It lets a client change state of its own in one step
+// with the timer's. No other timer may be locked meanwhile, except one of the Internal queue.
+type Locked struct{ t *Timer }
+
+// Lock locks the shard of a bound timer.
+func (t *Timer) Lock() Locked {
+	t.shard.mu.Lock()
+	return Locked{t}
+}
+
+// Unlock unlocks the shard.
+func (l Locked) Unlock() { l.t.shard.mu.Unlock() }
+
+// Pending reports whether the timer is armed and its callback has not started.
+func (l Locked) Pending() bool { return l.t.shard.isPending(l.t) }
+
+// Closed reports whether the timer's queue is closed, so that it cannot be armed.
+func (l Locked) Closed() bool { return l.t.shard.closed }
+
+// Stop is Timer.Stop.
+func (l Locked) Stop() bool { return l.t.shard.stopLocked(l.t) }
+
+// ArmAndUnlock is Timer.Arm, and then Unlock.
+func (l Locked) ArmAndUnlock(when, now int64) bool { return l.t.shard.armAndUnlock(l.t, when, now) }
+
+// DeadlineLocked returns the deadline last set, for Behavior.Postpone.
+func (t *Timer) DeadlineLocked() int64 { return t.entry.When() }

@@ -1,0 +1,133 @@
+package idle
+
+import (
+	"time"
+
+	"github.com/tickloop/tickloop/loop/internal/deadline"
+	"github.com/tickloop/tickloop/loop/internal/engine"
+	"github.com/tickloop/tickloop/loop/internal/yieldsync"
+)
+
+// Period returns the time between ticks for the shortest armed timeout. It keeps a timeout at most
+// a sixteenth late: a touch counts from the next tick, and its deadline is rounded up to a tick so
+// as to need no wake-up of its own.
+//
+// It is a shade over a thirty-second. A tick is always a little late, and if 32 periods were
+// exactly the timeout, that would round every deadline up by a whole period. A timeout too long to
+// fit in 32 periods is long enough for two to be a sixteenth of it.
+func Period(shortest time.Duration) time.Duration {
+	period := classOf(shortest).longest() / 32
+	return max(period+period/256, 1)
+}
+
+// epoch is the time between two ticks. A touch counts from the end of its epoch as measured,
+// not as planned, so a stalled reactor makes timeouts late and never early.
+type epoch struct {
+	start int64
+	end   yieldsync.Int64
+}
+
+func newEpoch(start int64) *epoch {
+	e := &epoch{start: start}
+	e.end.Store(deadline.Never)
+	return e
+}
+
+// Clock is what Touch reads in place of the time. It ticks while any Timeout is armed, at a rate
+// set by the shortest.
+//
+// Arming counts a timeout in its shard's census, and takes mu only if it is the new shortest.
+// Disarming only uncounts it: the next tick finds out whether to slow down or stop.
+type Clock struct {
+	tick   engine.Timer // must stay first
+	engine *engine.Engine
+	shards []census
+
+	_        [64]byte // every Touch reads epoch, so nothing busy may share its cache line
+	epoch    yieldsync.Pointer[epoch]
+	shortest yieldsync.Int32 // the class that period is for; written under mu
+	period   yieldsync.Int64 // 0 while the clock is stopped; written under mu
+	_        [64]byte
+
+	mu yieldsync.Mutex // is taken under a Timeout's lock
+}
+
+// NewClock returns the idle clock of an engine that has not started.
+func NewClock(e *engine.Engine) *Clock {
+	c := &Clock{engine: e, shards: make([]census, e.Shards())}
+	c.epoch.Store(newEpoch(0))
+	c.shortest.Store(int32(noClass))
+	engine.NewKind(e, engine.Behavior[Clock]{Fire: (*Clock).onTick}).Bind(c, e.Internal)
+	e.AlignLazySorting(c.tickBefore)
+	return c
+}
+
+// Ticking reports whether a tick is to come.
+func (c *Clock) Ticking() bool { return c.period.Load() != 0 }
+
+// replace records that a Timeout of this shard has changed its timeout. Zero stands for unarmed.
+func (c *Clock) replace(shard int, from, to time.Duration) {
+	left, entered := classOf(from), classOf(to)
+	if left == entered {
+		return
+	}
+	if entered != noClass {
+		c.shards[shard].add(entered, +1)
+	}
+	if left != noClass {
+		c.shards[shard].add(left, -1)
+	}
+	if entered < class(c.shortest.Load()) { // only after counting: see onTick
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.follow(min(entered, class(c.shortest.Load())))
+	}
+}
+
+// follow sets the period for a class, and arms the tick. It never puts off a pending tick, which
+// touches already made are counting on.
+func (c *Clock) follow(shortest class) {
+	if shortest == noClass {
+		c.period.Store(0)
+		return
+	}
+	c.period.Store(int64(Period(shortest.longest())))
+	c.shortest.Store(int32(shortest))
+	now := c.engine.Now()
+	next := c.tickAfter(now + 1)
+	if when, pending := c.tick.Deadline(); !pending || next < when {
+		c.tick.Arm(next, now)
+	}
+}
+
+// tickAfter rounds a time up to a tick.
+func (c *Clock) tickAfter(when int64) int64 {
+	period := max(c.period.Load(), 1)
+	return deadline.After(when, (period-when%period)%period)
+}
+
+func (c *Clock) tickBefore(when int64) int64 { return when - when%max(c.period.Load(), 1) }
+
+func (c *Clock) onTick() {
+	ended := c.epoch.Swap(newEpoch(c.engine.Now()))
+	ended.end.Store(c.engine.Now()) // read after the swap, so no touch of that epoch is later
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	shortest := class(c.shortest.Load())
+	if shortest == noClass || c.shortestIn(shortest, shortest+1) != shortest {
+		// replace counts and then reads shortest, and this writes shortest and then reads the
+		// counts. So a timeout that the search misses waits for mu, and lowers shortest itself.
+		c.shortest.Store(int32(noClass))
+		shortest = c.shortestIn(0, noClass)
+	}
+	c.follow(shortest)
+}
+
+// shortestIn returns the first class from from on that any shard has in use, or else limit.
+func (c *Clock) shortestIn(from, limit class) class {
+	for i := 0; i < len(c.shards) && from < limit; i++ {
+		limit = c.shards[i].shortest(from, limit)
+	}
+	return limit
+}

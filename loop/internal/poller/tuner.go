@@ -1,0 +1,71 @@
+package poller
+
+import (
+	"sync"
+	"time"
+)
+
+const (
+	// A processor takes tens of microseconds to come out of a long sleep. So for a longer delay
+	// than this, the wake-up is set early by about the least such latency seen. About one wake-up
+	// in seventeen then comes too soon, and the reactor spins for the rest.
+	longSleep      = 250 * time.Microsecond
+	maxEarlyOffset = 50 * time.Microsecond
+	offsetGain     = 250 * time.Nanosecond
+	offsetLoss     = 16 * offsetGain
+
+	// In a busy process the Go timer wins, and the timerfd's interrupt would only get in its way.
+	// There the timerfd is set late by this much, in case the process falls idle.
+	fallbackDelay = 100 * time.Microsecond
+	// The process counts as busy from so many prompt wins of the Go timer.
+	busyWins = 4
+)
+
+// wakeTuner learns from each wake-up how to set the next.
+type wakeTuner struct {
+	mu          sync.Mutex
+	target      time.Time // zero once a wake-up has been learnt from
+	setEarly    bool      // earlyOffset was applied to target
+	earlyOffset time.Duration
+	wins        int
+}
+
+// plan returns, for a target that is delay away, how early to set both timers, and how much later
+// than the Go timer to set the timerfd.
+func (t *wakeTuner) plan(now time.Time, delay time.Duration, precise bool) (early, fallback time.Duration) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.target, t.setEarly = now.Add(delay), false
+	switch {
+	case t.wins >= busyWins:
+		return 0, fallbackDelay
+	case precise && delay > longSleep:
+		t.setEarly = true
+		return t.earlyOffset, 0
+	}
+	return 0, 0
+}
+
+// woke records a wake-up, and whether the Go timer came ahead of a goroutine on the timerfd.
+func (t *wakeTuner) woke(goTimerWon bool, now time.Time) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	late := now.Sub(t.target)
+	if t.target.IsZero() || late < -t.earlyOffset {
+		return // it was for an earlier target
+	}
+	t.target = time.Time{}
+	switch {
+	case !goTimerWon:
+		t.wins = max(t.wins-2, 0)
+	case late < fallbackDelay/2:
+		t.wins = min(t.wins+1, 2*busyWins)
+	default:
+		t.wins = max(t.wins-1, 0)
+	}
+	if late < 0 {
+		t.earlyOffset = max(t.earlyOffset-offsetLoss, 0)
+	} else if t.setEarly && !goTimerWon {
+		t.earlyOffset = min(t.earlyOffset+offsetGain, maxEarlyOffset)
+	}
+}

@@ -1,0 +1,151 @@
+// Package pool runs queued tasks on as few goroutines as keep the queue moving.
+//
+// The invariant: while tasks wait and the limit allows, some worker is free: starting, or
+// searching for a task. A worker that takes a task and leaves others behind therefore spawns the
+// next worker first, and a task that blocks strands nothing. A worker that finds no task exits:
+// starting a goroutine costs no more than waking one, and an idle pool holds nothing.
+package pool
+
+import (
+	"context"
+	"runtime/pprof"
+	"time"
+
+	"github.com/tickloop/tickloop/loop/internal/yieldsync"
+)
+
+// Queue is a pool's source of tasks. Its methods are called from many goroutines.
+type Queue[T any] interface {
+	// Waiting reports whether a task can be taken. It must see a task added before a call of Wake.
+	Waiting() bool
+	// Take removes the next task.
+	Take() (task T, ok bool)
+	// Run runs a task. It may block, or end the goroutine. With more, it may take the next task.
+	Run(task T, more bool) (next T, ok bool)
+}
+
+// Pool is a set of workers over one Queue.
+type Pool[T any] struct {
+	queue     Queue[T]
+	limit     int64
+	saturated func()
+	start     func() // a worker's body, bound once so that spawning allocates nothing
+
+	_     [64]byte
+	state yieldsync.Int64 // three counts: all workers, those starting, and those searching
+	_     [56]byte
+}
+
+// MaxLimit is the most workers that a pool can count.
+const MaxLimit = 1<<countBits - 1
+
+const (
+	countBits = 21
+
+	oneSearching = 1
+	oneStarting  = 1 << countBits
+	oneWorker    = 1 << (2 * countBits)
+
+	// More searching workers than this only contend for the queue.
+	maxSearching = 2
+)
+
+func searching(state int64) int64 { return state % oneStarting }
+func anyFree(state int64) bool    { return state%oneWorker != 0 }
+func workers(state int64) int64   { return state / oneWorker }
+
+// New returns a pool of at most limit workers. It calls saturated, which must not block, when
+// tasks have to wait because all of them are busy.
+func New[T any](queue Queue[T], limit int, saturated func()) *Pool[T] {
+	p := &Pool[T]{queue: queue, limit: int64(min(limit, MaxLimit)), saturated: saturated}
+	p.start = func() {
+		pprof.SetGoroutineLabels(context.Background()) // a goroutine inherits those of its spawner
+		p.state.Add(oneSearching - oneStarting)
+		p.work(0)
+	}
+	return p
+}
+
+// Workers returns how many workers there are.
+func (p *Pool[T]) Workers() int { return int(workers(p.state.Load())) }
+
+// AtLimit reports whether no more workers may be spawned.
+func (p *Pool[T]) AtLimit() bool { return workers(p.state.Load()) >= p.limit }
+
+// Wake restores the invariant. Call it after adding tasks.
+//
+// The adder publishes its task and then reads state; a worker that stops being free writes state
+// and then calls Wake, which reads the queue. So one of the two sees the other.
+func (p *Pool[T]) Wake() {
+	if !anyFree(p.state.Load()) && p.reserve(oneStarting, false) {
+		go p.start()
+	}
+}
+
+// ForceSpawn is Wake, but spawns a worker even if one is free. In a busy process that one may wait
+// long for a processor, while a new goroutine runs as soon as the caller blocks.
+func (p *Pool[T]) ForceSpawn() {
+	if p.reserve(oneStarting, true) {
+		go p.start()
+	}
+}
+
+// Join is ForceSpawn with the calling goroutine as the new worker. It returns when it finds no task.
+//
+// For the time alone, that worker spawns no other. This suspends the invariant, so a caller that
+// passes more than zero must see to it that Wake, ForceSpawn or Join is soon called again.
+func (p *Pool[T]) Join(alone time.Duration) {
+	if p.reserve(oneSearching, true) {
+		p.work(alone)
+	}
+}
+
+// reserve counts one more worker, in the given free state, if a task waits and the limit allows.
+func (p *Pool[T]) reserve(free int64, evenIfOneIsFree bool) bool {
+	for {
+		state := p.state.Load()
+		if anyFree(state) && !evenIfOneIsFree || !p.queue.Waiting() {
+			return false
+		}
+		if workers(state) >= p.limit {
+			if !anyFree(state) {
+				p.saturated()
+			}
+			return false
+		}
+		if p.state.CompareAndSwap(state, state+oneWorker+free) {
+			return true
+		}
+	}
+}
+
+// work is the life of a worker that is counted as searching.
+func (p *Pool[T]) work(alone time.Duration) {
+	counted := int64(oneWorker + oneSearching)
+	defer func() { // because a task may call runtime.Goexit
+		p.state.Add(-counted)
+		p.Wake()
+	}()
+	budget := newYieldBudget()
+	for {
+		task, ok := p.queue.Take()
+		if !ok {
+			return
+		}
+		counted = oneWorker
+		p.state.Add(-oneSearching)
+		for ok {
+			if budget.elapsed >= alone {
+				p.Wake()
+			}
+			task, ok = p.queue.Run(task, budget.spend())
+		}
+		counted = oneWorker + oneSearching
+		if searching(p.state.Add(oneSearching)) > maxSearching {
+			return
+		}
+		if budget.exhausted() && p.queue.Waiting() {
+			budget.yield()
+		}
+	}
+}

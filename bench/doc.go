@@ -83,11 +83,19 @@
 // 19, shards: the loop is made while GOMAXPROCS is 64, or 1, and then runs on the machine's
 // own processors. The timers are embedded in one slice, which spreads them over every shard.
 //
+// 20, package timers: AfterFunc as in rows 1 and 4. Channel timers likewise, among 10,000
+// residents, and once more with every delay at 20 ms, where each needs a wake-up. Sleep as in rows
+// 10 and 12, 300 times a round.
+//
 // 23, Idle: with two goroutines each has half of the residents, or a lone timeout of its
 // own. A lone timeout is started with Reset and stopped, on a loop that holds nothing else.
 //
 // 24, jobs: hourly jobs that share their first time, so a run includes planning the next.
 // One plain timer is due in each of the next 100 milliseconds.
+//
+// 28, vegeta: each measurement copies v12.13.0 from the module cache to a temporary directory,
+// runs usetimers there or not, builds it, and lets it send for a second to a net/http server on
+// loopback. It needs the go command, and on first use the module proxy.
 //
 // c1 to c7, cliffs: equal deadlines; descending ones; timeouts extended for ever; all
 // stopped at once; a 1 ms ticker while others are filed and expire; GOMAXPROCS=1; 64

@@ -61,6 +61,7 @@ func Targets(s Size) []Row {
 		cronRows(s),
 		[]Row{growthRow(s), echoRow(s)},
 		loadRows(s),
+		timersRows(s),
 	)
 	slices.SortFunc(rows, func(a, b Row) int { return report.CompareIDs(a.ID, b.ID) })
 	return rows

@@ -16,13 +16,23 @@ func isShort(d time.Duration) bool { return 0 < d && d < longWait }
 func Sleep(d time.Duration) {
 	if isShort(d) {
 		if start, ok := wakeup.Now(); ok {
-			new(wakeup.Request).At(start, d)
-			// The runtime's timer must be due by the wake-up, so it gets only what is left.
-			// That is never zero, for which time.Sleep would not yield.
-			d = max(d-wakeup.Since(start), 1)
+			sleepShort(start, d)
+			return
 		}
 	}
 	time.Sleep(d)
+}
+
+func sleepShort(start int64, d time.Duration) {
+	request, delay := new(wakeup.Request), sleepTuner.delay()
+	request.At(start, d+delay)
+	// The runtime's timer must be due by the wake-up, so it gets only what is left.
+	// That is never zero, for which time.Sleep would not yield.
+	time.Sleep(max(d-wakeup.Since(start), 1))
+	if delay > 0 {
+		request.Cancel()
+		sleepTuner.record(wakeup.Since(start) - d)
+	}
 }
 
 // After returns a channel that receives the time once d has passed, as [time.After] does.

@@ -4,14 +4,20 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/tickloop/tickloop/loop/internal/engine"
 	"github.com/tickloop/tickloop/loop/internal/wakeup"
 )
 
 // A Timer is a single event, like a [time.Timer]. Make one with [NewTimer] or [AfterFunc].
 type Timer struct {
+	// A timer from AfterFunc uses these two, outside a bubble.
+	callback engine.Timer // must stay first
+	f        func()
+
 	// C receives the time at which the timer expired. It is nil for a timer from AfterFunc.
 	C <-chan time.Time
 
+	// Any other is the runtime's.
 	std *time.Timer
 	// request is made for the first short wait. It is an object of its own, since the process
 	// holds on to it.
@@ -28,19 +34,10 @@ func NewTimer(d time.Duration) *Timer {
 	return t
 }
 
-// AfterFunc calls f in a goroutine of its own once d has passed, as [time.AfterFunc] does.
-func AfterFunc(d time.Duration, f func()) *Timer {
-	t := &Timer{std: time.AfterFunc(d, f)}
-	if isShort(d) {
-		t.wakeAfter(d)
-	}
-	return t
-}
-
 // Reset makes t expire d from now, and reports whether it was pending, as [time.Timer.Reset] does.
 func (t *Timer) Reset(d time.Duration) bool {
 	if t.std == nil {
-		panic("timers: Reset called on uninitialized Timer")
+		return t.resetCallback(d)
 	}
 	pending := t.std.Reset(d)
 	if isShort(d) {
@@ -55,7 +52,7 @@ func (t *Timer) Reset(d time.Duration) bool {
 // It does not wait for a callback that has started.
 func (t *Timer) Stop() bool {
 	if t.std == nil {
-		panic("timers: Stop called on uninitialized Timer")
+		return t.stopCallback()
 	}
 	if r := t.request.Load(); r != nil {
 		r.Cancel()

@@ -12,6 +12,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/tickloop/tickloop/loop"
 	"github.com/tickloop/tickloop/loop/timers"
 )
 
@@ -91,6 +92,26 @@ func TestABubbleHasItsOwnClockAndMayEndWithTimersPending(t *testing.T) {
 		timers.NewTimer(time.Millisecond)
 		timers.Tick(time.Millisecond)
 	})
+}
+
+func TestTimersFromOutsideABubbleCanBeResetAndStoppedInside(t *testing.T) {
+	outside := []*timers.Timer{timers.AfterFunc(time.Hour, nil), timers.NewTimer(time.Hour)}
+	synctest.Test(t, func(t *testing.T) {
+		for _, timer := range outside {
+			if !timer.Reset(time.Hour) {
+				t.Error("the timer was not pending")
+			}
+			timer.Stop()
+		}
+	})
+}
+
+func TestDefaultLoopsInlineCallbackHoldsNothingUp(t *testing.T) {
+	blocking, fired := make(chan struct{}), make(chan struct{})
+	loop.Default().AfterFunc(0, func() { close(blocking); <-fired }, loop.Inline())
+	await(t, blocking, "the inline callback")
+	timers.AfterFunc(time.Millisecond, func() { close(fired) })
+	await(t, fired, "a callback meanwhile")
 }
 
 func TestNoStaleValueAfterStopOrReset(t *testing.T) {

@@ -22,12 +22,12 @@ func timersRow(s Size) Row {
 		r.compare(timeOf(label, variant, workload.CPU), dropIn, std, target)
 	}
 	many, few, near := s.count(1e6), s.count(1e4), times(1/1.25)
-	reset := resetLater(few, s.steps(1e6))
+	reset := resetLater(few, s.steps(4e5))
 	cost("AfterFunc + Stop, "+short(many)+" resident", "start-stop", startStop(s, many, 1), workload.PackageTimers, workload.Std, times(2))
 	cost("Reset of an AfterFunc", "reset-func", reset, workload.PackageTimers, workload.Std, near)
 
 	churn := func(e workload.Engine) workload.Func {
-		return workload.StartStop(e, workload.Churn{Resident: few, Goroutines: 1, Steps: s.steps(2e5), Cycles: 1})
+		return workload.StartStop(e, workload.Churn{Resident: few, Goroutines: 1, Steps: s.steps(1e5), Cycles: 1})
 	}
 	channelCosts := func(label, variant string, longest time.Duration, target report.Target) {
 		ours, peer := workload.PackageTimersChannels(longest), workload.StdChannels(longest)

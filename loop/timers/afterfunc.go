@@ -1,0 +1,60 @@
+package timers
+
+import (
+	"sync"
+	"time"
+
+	"github.com/tickloop/tickloop/loop/internal/engine"
+)
+
+// callbacks is the engine that keeps the timers of AfterFunc. It is not the default loop's, where
+// someone's inline callback could hold them up.
+type callbacks struct {
+	queue *engine.Queue
+	kind  engine.Kind[Timer]
+	base  time.Time
+}
+
+var processCallbacks = sync.OnceValue(func() callbacks {
+	config := engine.DefaultConfig()
+	config.Resident = true
+	e, _ := engine.New(config) // a resident engine on Auto has no way to fail
+	// The reactor only starts the goroutine, as the runtime does. So there is no worker limit,
+	// nothing recovers a panic, and a callback that is still running can be started again.
+	kind := engine.NewKind(e, engine.Behavior[Timer]{Fire: func(t *Timer) { go t.f() }})
+	e.Start()
+	return callbacks{e.System, kind, e.Base()}
+})
+
+// AfterFunc calls f in a goroutine of its own once d has passed, as [time.AfterFunc] does.
+func AfterFunc(d time.Duration, f func()) *Timer {
+	now := time.Now()
+	if now == now.Round(0) { //nolint:staticcheck // Equal would ignore the reading looked for
+		// There is no monotonic reading in a synctest bubble, nor on a clock past 2157.
+		return &Timer{std: time.AfterFunc(d, f)}
+	}
+	c, t := processCallbacks(), &Timer{f: f}
+	c.kind.BindLocal(t, c.queue)
+	reading := max(int64(now.Sub(c.base)), 0) // the first call's is from before the engine
+	t.callback.Arm(engine.After(reading, d), reading)
+	return t
+}
+
+func (t *Timer) resetCallback(d time.Duration) bool {
+	if !t.callback.Bound() {
+		panic("timers: Reset called on uninitialized Timer")
+	}
+	now := t.callback.Now()
+	if now < 0 {
+		// The caller is in a bubble and t is not. A time.Timer would then never fire either.
+		return t.callback.Stop()
+	}
+	return t.callback.Arm(engine.After(now, d), now)
+}
+
+func (t *Timer) stopCallback() bool {
+	if !t.callback.Bound() {
+		panic("timers: Stop called on uninitialized Timer")
+	}
+	return t.callback.Stop()
+}

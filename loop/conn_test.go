@@ -13,7 +13,10 @@ import (
 	"time"
 )
 
-const connTimeout = 10 * time.Second
+const (
+	connTimeout = 10 * time.Second
+	smallPiece  = 16 << 10
+)
 
 // idlePipe returns a wrapped connection and its peer. Unlike sockets, they work in fake time.
 func idlePipe(t *testing.T, l *Loop, timeout time.Duration, opts ...ConnOption) (c *Conn, peer net.Conn) {
@@ -78,6 +81,15 @@ func TestConnFailsEveryCallAfterExpiry(t *testing.T) {
 			wantIdleError(t, "Read", err)
 			_, err = c.Write([]byte("x"))
 			wantIdleError(t, "Write", err)
+			_, err = c.WriteBuffers(&net.Buffers{[]byte("x")})
+			wantIdleError(t, "WriteBuffers", err)
+			_, err = c.ReadFrom(new(bytes.Buffer))
+			wantIdleError(t, "ReadFrom", err)
+			_, err = c.WriteTo(io.Discard)
+			wantIdleError(t, "WriteTo", err)
+			_, err = c.SyscallConn()
+			wantIdleError(t, "SyscallConn", err)
+			wantIdleError(t, "SetKeepAlive", c.SetKeepAlive(true))
 			wantIdleError(t, "CloseWrite", c.CloseWrite())
 			wantIdleError(t, "SetDeadline", c.SetDeadline(time.Time{}))
 			wantIdleError(t, "SetReadDeadline", c.SetReadDeadline(time.Time{}))
@@ -116,7 +128,12 @@ func TestConnProgressPutsOffExpiry(t *testing.T) {
 		"io.Copy from":  {trickle, func(c *Conn) error { _, err := io.CopyN(io.Discard, c, size); return err }},
 		"a large Write": {sip, func(c *Conn) error { _, err := c.Write(large); return err }},
 		"io.Copy to":    {sip, func(c *Conn) error { _, err := io.Copy(c, bytes.NewReader(large)); return err }},
-		"net.Buffers":   {sip, func(c *Conn) error { _, err := (&net.Buffers{large}).WriteTo(c); return err }},
+		"WriteBuffers":  {sip, func(c *Conn) error { _, err := c.WriteBuffers(&net.Buffers{large}); return err }},
+		"ReadFrom": {sip, func(c *Conn) error {
+			_, err := c.ReadFrom(io.LimitReader(bytes.NewReader(large), size*smallPiece))
+			return err
+		}},
+		"net.Buffers": {sip, func(c *Conn) error { _, err := (&net.Buffers{large}).WriteTo(c); return err }},
 	} {
 		t.Run(name, func(t *testing.T) {
 			inFakeTime(t, func(t *testing.T, open opener) {
@@ -178,28 +195,6 @@ func TestSetIdleTimeout(t *testing.T) {
 		c.SetIdleTimeout(0)
 		pass(time.Hour)
 		wantPipeWorks(t, c, peer)
-	})
-}
-
-// The reactor hands an expiry to a goroutine. These happen before that goroutine gets to run.
-func TestConnExpiryYieldsToWhatOvertakesIt(t *testing.T) {
-	inFakeTime(t, func(t *testing.T, open opener) {
-		for name, overtake := range map[string]func(*Conn){
-			"progress":    func(c *Conn) { c.idle.Touch() },
-			"new timeout": func(c *Conn) { c.SetIdleTimeout(connTimeout) },
-			"no timeout":  func(c *Conn) { c.SetIdleTimeout(0) },
-			"Close":       func(c *Conn) { c.Close() },
-			"loop closed": func(c *Conn) { c.idle.timeout.Engine().Refuse(doNothing); c.idle.timeout.Engine().Close() },
-		} {
-			c, _ := idlePipe(t, open(), connTimeout)
-			c.idle.Stop() // as after firing
-			overtake(c)
-			if c.closeIfIdle(); c.expired() {
-				t.Errorf("expired in spite of: %s", name)
-			} else if name == "progress" || name == "new timeout" {
-				wantReadExpires(t, c, connTimeout)
-			}
-		}
 	})
 }
 

@@ -28,7 +28,7 @@ func acceptIdle(t testing.TB, l *Loop, timeout time.Duration, opts ...ConnOption
 	}
 	c = accepted.(*Conn)
 	t.Cleanup(func() { c.Close(); peer.Close() })
-	if err := errors.Join(c.SetDeadline(time.Now().Add(time.Minute)), peer.SetDeadline(time.Now().Add(time.Minute))); err != nil && !c.expired() {
+	if err := errors.Join(c.SetDeadline(time.Now().Add(time.Minute)), peer.SetDeadline(time.Now().Add(time.Minute))); err != nil && !errors.Is(err, net.ErrClosed) {
 		t.Fatal(err)
 	}
 	return c, peer
@@ -57,8 +57,10 @@ func TestIdleListenerClosesASilentPeer(t *testing.T) {
 func TestIdleListenerPassesOnOptionsAndErrors(t *testing.T) {
 	inRealTime(t, func(t *testing.T, open opener) {
 		l := open()
-		if c, _ := acceptIdle(t, l, time.Hour, ReadsOnly()); !c.readsOnly {
-			t.Error("ReadsOnly did not reach the connection")
+		idle := make(chan *Conn, 1)
+		c, _ := acceptIdle(t, l, 0, OnIdle(func(c *Conn) { c.SetIdleTimeout(0); idle <- c }))
+		if c.SetIdleTimeout(100 * time.Millisecond); receive(t, "the handler", idle) != c {
+			t.Error("the handler was given another connection")
 		}
 		inner, err := net.Listen("tcp", "127.0.0.1:0")
 		if err != nil {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tickloop/tickloop/loop/internal/engine"
 	"github.com/tickloop/tickloop/loop/internal/idle"
+	"github.com/tickloop/tickloop/loop/internal/idleconn"
 )
 
 // ErrClosed is returned by calls on a loop that has been closed or is shutting down.
@@ -16,6 +17,7 @@ var ErrClosed = errors.New("loop: closed")
 type Loop struct {
 	engine    *engine.Engine
 	idleClock *idle.Clock
+	conns     *idleconn.Group
 	jobs      scheduler
 	observe   func(JobEvent)
 	isDefault bool
@@ -42,6 +44,7 @@ func New(opts ...Option) (*Loop, error) {
 	l.sleepers = engine.NewKind(e, engine.Behavior[sleeper]{Fire: (*sleeper).wake})
 	l.senders = engine.NewKind(e, engine.Behavior[sender]{Fire: (*sender).send})
 	l.idles = idle.NewKind(l.idleClock, (*Idle).core, (*Idle).fire, (*Idle).name)
+	l.conns = idleconn.NewGroup(e, l.idleClock, func(f func()) { l.AfterFunc(0, f) })
 	l.jobs.init(l)
 	e.OnFailure(func() { _ = l.Close() }) // the failure that matters has been logged
 	e.Start()

@@ -21,6 +21,7 @@ type Stats struct {
 	Panics     uint64 // callbacks that panicked or called runtime.Goexit
 	Wakeups    uint64 // times the reactor woke
 	LostEvents uint64 // job events dropped because the observer was too slow
+	IdleCloses uint64 // connections that their idle timeout closed
 
 	Overdue  time.Duration // how long the oldest of Queued has been due; it grows during a stall
 	Lateness Histogram     // from each deadline to the start of its callback
@@ -35,6 +36,7 @@ func (l *Loop) Stats() Stats {
 		Panics: e.Panics, Wakeups: e.Wakeups, Overdue: e.Overdue, Lateness: Histogram(e.Lateness),
 	}
 	stats.Fired = stats.Lateness.Count()
+	stats.IdleCloses = l.conns.Closes()
 	l.jobs.addTo(&stats)
 	return stats
 }

@@ -28,6 +28,7 @@ func NewCollector(l *loop.Loop) prometheus.Collector {
 		counter("panics_total", "Callbacks that panicked.", s.Panics)
 		counter("wakeups_total", "Times the reactor woke.", s.Wakeups)
 		counter("lost_events_total", "Job events dropped because the observer was too slow.", s.LostEvents)
+		counter("idle_closes_total", "Connections that their idle timeout closed.", s.IdleCloses)
 		out <- histogram(describe("lateness_seconds", "Time from a deadline to the start of its callback."), s.Lateness)
 	})
 }

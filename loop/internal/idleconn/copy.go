@@ -1,0 +1,215 @@
+package idleconn
+
+import (
+	"errors"
+	"io"
+	"math"
+	"net"
+	"sync"
+	"syscall"
+
+	"github.com/tickloop/tickloop/loop/internal/socket"
+)
+
+// ReadFrom copies r to the connection.
+func (c *Conn) ReadFrom(r io.Reader) (int64, error) {
+	if c.expired() {
+		return 0, idleError{}
+	}
+	if inner, ok := c.inner.(io.ReaderFrom); ok && socket.IsFile(unlimited(r)) {
+		if n, sent, err := c.sendFile(inner, r); sent {
+			return n, err
+		}
+	}
+	return newTransfer(c, r).run()
+}
+
+// WriteTo copies the connection to w.
+func (c *Conn) WriteTo(w io.Writer) (int64, error) {
+	if c.expired() {
+		return 0, idleError{}
+	}
+	return newTransfer(w, c.Reader()).run()
+}
+
+// Reader returns the connection as a source for another's ReadFrom. It has no WriteTo, by which
+// io.Copy would come back here.
+func (c *Conn) Reader() io.Reader { return reader{c} }
+
+type reader struct{ c *Conn }
+
+func (r reader) Read(p []byte) (int, error) { return r.c.Read(p) }
+
+func unlimited(r io.Reader) io.Reader {
+	if limited, ok := r.(*io.LimitedReader); ok {
+		return limited.R
+	}
+	return r
+}
+
+// sendFile leaves a whole file to the connection inside, unless its progress would go unseen.
+func (c *Conn) sendFile(inner io.ReaderFrom, file io.Reader) (n int64, sent bool, err error) {
+	w := c.lockWriter()
+	defer w.unlock()
+	if !c.readsOnly && (c.splitting == SplitAlways || c.socket.Hidden() || !c.kernelCounts()) {
+		return 0, false, nil
+	}
+	n, err = inner.ReadFrom(file)
+	return n, true, w.wrote(n, err)
+}
+
+// transfer is a copy with a Conn at one end or both. It holds no lock while it waits for its source.
+type transfer struct {
+	r        io.Reader
+	w        io.Writer
+	from, to *Conn         // nil for an end that is something else
+	sink     socket.Socket // beneath w
+}
+
+func newTransfer(w io.Writer, r io.Reader) *transfer {
+	t := &transfer{r: r, w: w}
+	if source, ok := unlimited(r).(reader); ok {
+		t.from = source.c
+	}
+	switch w := w.(type) {
+	case *Conn:
+		t.to, t.sink = w, w.socket
+	case net.Conn:
+		t.sink = socket.Find(w)
+	}
+	return t
+}
+
+func (t *transfer) run() (spliced int64, err error) {
+	if src, dst := t.descriptors(); src != nil && dst != nil {
+		var splicer socket.Splicer
+		defer splicer.Release()
+		if spliced, err = t.splice(&splicer, src, dst); !errors.Is(err, errors.ErrUnsupported) {
+			return spliced, err
+		}
+		n, err := t.unload(&splicer)
+		if spliced += int64(n); err != nil {
+			return spliced, err
+		}
+	}
+	copied, err := t.copyThroughBuffer()
+	return spliced + copied, err
+}
+
+// descriptors returns nil for an end that cannot be spliced.
+func (t *transfer) descriptors() (src, dst syscall.RawConn) {
+	r, w := unlimited(t.r), t.w
+	if t.from != nil {
+		r = t.from.inner
+	}
+	if t.to != nil {
+		w = t.to.inner
+	}
+	if src = socket.Source(r); src == nil {
+		return nil, nil
+	}
+	return src, socket.Sink(w)
+}
+
+// splice returns errors.ErrUnsupported if the rest has to be copied through a buffer.
+func (t *transfer) splice(splicer *socket.Splicer, src, dst syscall.RawConn) (written int64, err error) {
+	limit, ok := t.r.(*io.LimitedReader)
+	if !ok {
+		limit = &io.LimitedReader{N: math.MaxInt64}
+	}
+	step := socket.SpliceSize
+	if t.sink.Direct() && !t.sink.Queues().Counted {
+		step = PieceSize // a Unix socket's queue shrinks only once a whole step has been read
+	}
+	for limit.N > 0 {
+		taken, err := splicer.Fill(src, int(min(limit.N, socket.SpliceSize)))
+		if t.from != nil {
+			err = t.from.didRead(taken, err)
+		}
+		if taken == 0 {
+			return written, err
+		}
+		limit.N -= int64(taken)
+		err = t.drain(splicer, dst, step)
+		written += int64(taken - splicer.Buffered())
+		if err != nil {
+			return written, err
+		}
+	}
+	return written, nil
+}
+
+func (t *transfer) drain(splicer *socket.Splicer, dst syscall.RawConn, step int) error {
+	t.forwarding(&t.sink)
+	defer t.forwarding(nil)
+	var w writer
+	if t.to != nil {
+		w = t.to.lockWriter()
+		defer w.unlock()
+	}
+	for splicer.Buffered() > 0 {
+		n, err := splicer.Drain(dst, step)
+		t.forwarded(n)
+		if t.to != nil {
+			err = w.wrote(int64(n), err)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// unload writes what is left in the pipe.
+func (t *transfer) unload(splicer *socket.Splicer) (int, error) {
+	if splicer.Buffered() == 0 {
+		return 0, nil
+	}
+	rest, err := splicer.Unload()
+	if err != nil {
+		return 0, err
+	}
+	return t.Write(rest)
+}
+
+var buffers = sync.Pool{New: func() any { return new([32 << 10]byte) }}
+
+func (t *transfer) copyThroughBuffer() (int64, error) {
+	if _, isConn := t.w.(net.Conn); !isConn && t.to == nil {
+		if w, ok := t.w.(io.ReaderFrom); ok {
+			return w.ReadFrom(t.r)
+		}
+	}
+	if t.from != nil && t.from.mayKeepMessages() {
+		return io.CopyBuffer(t, t.r, make([]byte, maxMessage)) // a short buffer would cut them off
+	}
+	buffer := buffers.Get().(*[32 << 10]byte)
+	defer buffers.Put(buffer)
+	return io.CopyBuffer(t, t.r, buffer[:])
+}
+
+func (c *Conn) mayKeepMessages() bool {
+	return c.splitting == SplitNever || c.socket.KeepsMessages() || c.socket.Conn() == nil
+}
+
+func (t *transfer) Write(p []byte) (int, error) {
+	t.forwarding(&t.sink)
+	defer t.forwarding(nil)
+	n, err := t.w.Write(p)
+	t.forwarded(n)
+	return n, err
+}
+
+// forwarding has the source watch a sink's queue, or none. Behind a slow reader a write can block
+// for long, and nothing reaches the source meanwhile, though the copy moves.
+func (t *transfer) forwarding(sink *socket.Socket) {
+	if t.from != nil {
+		t.from.sink.Store(sink)
+	}
+}
+
+func (t *transfer) forwarded(n int) {
+	if t.from != nil && n > 0 {
+		t.from.touch()
+	}
+}

@@ -1,0 +1,44 @@
+package idleconn
+
+// warn starts the last timeout, and has the handler called. The caller holds mu.
+func (c *Conn) warn() {
+	c.warned = true
+	c.idle.Reset(c.timeout)
+	if !c.dispatched {
+		c.dispatched = true
+		c.group.runOnWorker(c.runHandler)
+	}
+}
+
+func (c *Conn) runHandler() {
+	if c.beginHandler() {
+		defer c.endHandler() // also if it panics
+		c.handler()
+	}
+}
+
+// beginHandler reports false if the connection was closed or used during the wait for a worker.
+func (c *Conn) beginHandler() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	wanted := c.state.Load() == open && c.warned && !c.used.Load()
+	c.dispatched = wanted
+	c.inHandler.Store(wanted)
+	return wanted
+}
+
+func (c *Conn) endHandler() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.dispatched = false
+	c.inHandler.Store(false)
+}
+
+// setMuted notes whether the write that has just taken the lock may be the handler's. If so, the
+// kernel's sending of it is no progress either: only that of the bytes before it.
+func (c *Conn) setMuted(muted bool) {
+	if muted {
+		c.backlogEnd.Store(c.socket.Queues().Written())
+	}
+	c.muted.Store(muted)
+}

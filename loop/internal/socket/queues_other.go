@@ -1,0 +1,6 @@
+//go:build !linux
+
+package socket
+
+// Queues is zero: only Linux is asked.
+func (Socket) Queues() Queues { return Queues{} }

@@ -1,0 +1,142 @@
+package expiry
+
+import (
+	"math/bits"
+	"math/rand/v2"
+	"testing"
+)
+
+// checkShape verifies what the table's speed and its sweeps rest on.
+func checkShape(t *testing.T, tb *table[int, int]) {
+	t.Helper()
+	total := 0
+	for i, s := range tb.segments {
+		count := 0
+		for slot, hash := range s.hashes {
+			e := s.entries[slot]
+			switch {
+			case hash == 0 && e != entry[int, int]{}:
+				t.Fatalf("a free slot still holds %v", e)
+			case hash == 0:
+				continue
+			case tb.segmentOf(hash) != i:
+				t.Fatalf("key %d is in segment %d, not %d", e.key, i, tb.segmentOf(hash))
+			case e.deadline < max(s.bounds[slot/groupSize], tb.bounds.at(i), tb.earliest()):
+				t.Fatalf("key %d is due before one of its bounds", e.key)
+			}
+			count++
+		}
+		if count != s.count || count == len(s.hashes) {
+			t.Fatalf("segment %d counts %d, and holds %d in %d slots", i, s.count, count, len(s.hashes))
+		}
+		total += count
+	}
+	if n := len(tb.segments); total != tb.count || total > n*splitAbove || n > 1 && total < n*mergeBelow {
+		t.Fatalf("the table counts %d, and holds %d in %d segments", tb.count, total, n)
+	}
+}
+
+// The map's hashes differ from run to run. Here they are fixed, and some are bad on purpose.
+func TestTableAgainstBruteForce(t *testing.T) {
+	scatter := func(key int) uint32 { return uint32(rand.NewPCG(uint64(key), 1).Uint64()) | 1<<20 }
+	for name, c := range map[string]struct {
+		peak int
+		hash func(key int) uint32
+	}{
+		"scattered":          {5000, scatter},
+		"tiny":               {7, scatter},
+		"probes wrap round":  {700, func(key int) uint32 { return scatter(key) | 0xf<<28 }},
+		"all in one segment": {1500, func(key int) uint32 { return scatter(key) &^ 0xff }},
+		"equal hashes":       {700, func(key int) uint32 { return scatter(key % 50) }},
+	} {
+		t.Run(name, func(t *testing.T) {
+			rng := rand.New(rand.NewPCG(1, uint64(c.peak)))
+			var (
+				tb    table[int, int]
+				model = map[int]entry[int, int]{}
+				now   int64
+			)
+			const steps = 40000
+			for step := range steps {
+				growing := step/(steps/4)%2 == 0
+				key := rng.IntN(c.peak)
+				want, present := model[key]
+				e, at := tb.find(c.hash(key), key)
+				if present != (e != nil) || present && *e != want {
+					t.Fatalf("step %d: find(%d) = %v, want %v", step, key, e, want)
+				}
+				fresh := entry[int, int]{key: key, value: step, deadline: now + rng.Int64N(1000)}
+				switch {
+				case !present && (growing || rng.IntN(50) == 0):
+					tb.insert(c.hash(key), fresh)
+					model[key] = fresh
+				case present && rng.IntN(4) == 0:
+					tb.remove(at)
+					delete(model, key)
+				case present:
+					*e, model[key] = fresh, fresh
+					tb.noteDeadline(at, fresh.deadline)
+				}
+				if rng.IntN(min(c.peak, 200)) != 0 {
+					continue
+				}
+				if now += rng.Int64N(10); !growing {
+					now += rng.Int64N(150)
+				}
+				live := tb.live(now)
+				var due []entry[int, int]
+				for tb.earliest() <= now {
+					due = tb.sweep(now, due)
+				}
+				for _, e := range due {
+					if e != model[e.key] || e.deadline > now {
+						t.Fatalf("step %d: swept %v at %d; the model has %v", step, e, now, model[e.key])
+					}
+					delete(model, e.key)
+				}
+				for _, e := range model {
+					if e.deadline <= now {
+						t.Fatalf("step %d: %v was not swept at %d", step, e, now)
+					}
+				}
+				if live != len(model) {
+					t.Fatalf("step %d: live = %d, want %d", step, live, len(model))
+				}
+				checkShape(t, &tb)
+			}
+		})
+	}
+}
+
+func TestScanSurvivesSplitsAndMerges(t *testing.T) {
+	hash := func(key int) uint32 { return bits.RotateLeft32(uint32(key+1)*2654435769, 16) }
+	for seed := range uint64(20) {
+		rng := rand.New(rand.NewPCG(seed, 2))
+		var tb table[int, int]
+		const steady = 300
+		size := 0
+		resize := func(want int) {
+			for ; size < want; size++ {
+				tb.insert(hash(size), entry[int, int]{key: size})
+			}
+			for ; size > want; size-- {
+				_, at := tb.find(hash(size-1), size-1)
+				tb.remove(at)
+			}
+		}
+		seen := map[int]int{}
+		for cursor, more := uint32(0), true; more; more = cursor != 0 {
+			resize(steady + rng.IntN(1<<rng.IntN(14)))
+			var keys []int
+			keys, cursor = tb.scan(cursor, nil)
+			for _, key := range keys {
+				seen[key]++
+			}
+		}
+		for key := range 1 << 14 {
+			if seen[key] > 1 || key < steady && seen[key] == 0 {
+				t.Fatalf("seed %d: key %d was seen %d times", seed, key, seen[key])
+			}
+		}
+	}
+}

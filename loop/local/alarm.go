@@ -1,0 +1,118 @@
+package local
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"math"
+	"time"
+
+	"github.com/tickloop/tickloop/loop/internal/wakeup"
+	"github.com/tickloop/tickloop/timerfd"
+)
+
+// C returns a channel that is ready when it is time to call Due. Call Due after each receive: that
+// sets the next wake-up. Like Next, it may be early. The channel is always the same, and is never
+// closed.
+func (q *Queue[T]) C() <-chan time.Time {
+	if q.alarm.timer == nil {
+		q.alarm.timer = time.NewTimer(math.MaxInt64)
+		q.alarm.timer.Stop()
+		q.startAlarm()
+	}
+	return q.alarm.timer.C
+}
+
+// Fd returns a descriptor, for epoll or poll, that is readable when it is time to call Due. Call
+// Due after each event: that clears it, and sets the next wake-up. Do not read or close it.
+//
+// The error is [errors.ErrUnsupported] off Linux and on the fake time of testing/synctest, and
+// [fs.ErrClosed] after Close.
+func (q *Queue[T]) Fd() (int, error) {
+	switch {
+	case q.closed:
+		return -1, fmt.Errorf("local: Fd after Close: %w", fs.ErrClosed)
+	case !hasMonotonic(q.clock.base):
+		return -1, fmt.Errorf("local: a descriptor cannot follow testing/synctest's time, use C: %w", errors.ErrUnsupported)
+	case q.alarm.fd == nil:
+		fd, err := timerfd.New(timerfd.Monotonic)
+		if err != nil {
+			return -1, fmt.Errorf("local: making the descriptor: %w", err)
+		}
+		q.alarm.fd = fd
+		q.startAlarm()
+	}
+	return q.alarm.fd.Fd(), nil
+}
+
+func (q *Queue[T]) startAlarm() {
+	if !q.closed {
+		q.clock.real = true
+		q.setAlarm()
+	}
+}
+
+// renewAlarm sets the alarm if it has gone off, or is too late. One that is merely too early is
+// left to go off, since most likely another timer will come before then.
+func (q *Queue[T]) renewAlarm() {
+	if q.alarm.at == firstTick {
+		return
+	}
+	next, ok := q.next()
+	if ok && next.tick < q.alarm.at || q.alarm.at != lastTick && q.alarm.at <= q.clock.tick(q.clock.now()) {
+		q.setAlarm()
+	}
+}
+
+func (q *Queue[T]) setAlarm() {
+	next, ok := q.next()
+	if !ok || next.tick == lastTick {
+		q.alarm.stop()
+		return
+	}
+	q.alarm.at = max(next.tick, baseTick)
+	q.alarm.set(time.Duration(q.alarm.at-baseTick) - time.Since(q.clock.base))
+}
+
+// An alarm makes C and Fd ready. Outside Due, it is set for no later than Next.
+type alarm struct {
+	// at is lastTick while the alarm is stopped. It is firstTick, which no deadline comes before,
+	// while there is neither a channel nor a descriptor.
+	at uint64
+
+	timer  *time.Timer
+	wakeup wakeup.Request // makes timer punctual
+	fd     *timerfd.Timer
+	err    error // the first failure to set fd, which only closing it behind the queue's back causes
+}
+
+// set also withdraws what the alarm has signalled so far, as does stop.
+func (a *alarm) set(d time.Duration) {
+	if a.timer != nil {
+		a.timer.Reset(d)
+		a.wakeup.After(d)
+	}
+	if a.fd != nil && a.err == nil {
+		a.err = a.fd.Arm(d, 0)
+	}
+}
+
+func (a *alarm) stop() {
+	a.at = lastTick
+	if a.timer != nil {
+		a.timer.Stop()
+		a.wakeup.Cancel()
+	}
+	if a.fd != nil && a.err == nil {
+		a.err = a.fd.Disarm()
+	}
+}
+
+func (a *alarm) close() error {
+	a.stop()
+	a.at = firstTick
+	if a.fd == nil {
+		return nil
+	}
+	return errors.Join(a.err, a.fd.Close())
+}

@@ -1,0 +1,74 @@
+package local
+
+import (
+	"math"
+	"time"
+)
+
+// A tick is a nanosecond. Ticks reach 292 years to either side of the clock's base; times beyond
+// that share firstTick or lastTick.
+const (
+	firstTick = 0
+	baseTick  = 1 << 63
+	lastTick  = math.MaxUint64
+)
+
+// An instant is any time at all.
+type instant struct {
+	tick uint64
+	when time.Time // needed only at firstTick and lastTick
+}
+
+func (a instant) outOfRange() bool { return a.tick == firstTick || a.tick == lastTick }
+
+func (a instant) before(b instant) bool {
+	return a.tick < b.tick || a.tick == b.tick && a.outOfRange() && a.when.Before(b.when)
+}
+
+// A clock converts between times and ticks.
+type clock struct {
+	base time.Time
+	// real is set once the queue has met the real clock. Until then its times may be a
+	// simulation's, which a step of the real wall clock must not move.
+	real bool
+	// wallNow replaces the wall reading in tests, which cannot step the machine's clock.
+	wallNow func() time.Time
+}
+
+func hasMonotonic(t time.Time) bool {
+	return t != t.Round(0) //nolint:staticcheck // Equal would ignore the reading looked for
+}
+
+func (c *clock) now() time.Time { return c.base.Add(time.Since(c.base)) }
+
+func (c *clock) tick(t time.Time) uint64 { return uint64(t.Sub(c.base)) + baseTick }
+
+func (c *clock) timeOf(at instant) time.Time {
+	if at.outOfRange() {
+		return at.when
+	}
+	t := c.base.Add(time.Duration(at.tick - baseTick))
+	if !c.real {
+		return t.Round(0)
+	}
+	return t
+}
+
+// minStep is well above the gap between the two readings of time.Now.
+const minStep = 10 * time.Microsecond
+
+// correct takes out of a wall-clock time the steps that the wall clock has made since base.
+func (c *clock) correct(wall time.Time) time.Time {
+	if !c.real {
+		return wall
+	}
+	now := time.Now()
+	wallNow := now.Round(0)
+	if c.wallNow != nil {
+		wallNow = c.wallNow()
+	}
+	if step := wallNow.Sub(c.base) - now.Sub(c.base); step.Abs() >= minStep {
+		return wall.Add(-step)
+	}
+	return wall
+}

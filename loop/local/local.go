@@ -1,0 +1,234 @@
+// Package local has timers that one goroutine owns, for event loops that must handle a timeout on
+// the goroutine that holds the state: an epoll server, a packet pacer, a game tick.
+//
+// There is no lock, callback or goroutine. The owner waits on [Queue.C] or [Queue.Fd], or until
+// [Queue.Next], and then ranges over [Queue.Due].
+package local
+
+import (
+	"iter"
+	"math/bits"
+	"time"
+
+	"github.com/tickloop/tickloop/wheel"
+)
+
+// Timer is one deadline in a [Queue]. Embed it in the thing that times out, and point Value back at
+// that. The zero Timer is unarmed. While it is pending it must not be copied or overwritten.
+type Timer[T any] struct {
+	_ noCopy
+	// Value is the user's own. The queue never reads or changes it.
+	Value T
+
+	queue    *Queue[T] // nil unless pending
+	deadline uint64
+	// A pending timer is either in the wheel, filed at or before its deadline, or in a heap.
+	entry wheel.Entry[*Timer[T]]
+	index int // its place in the heap
+}
+
+// noCopy makes go vet report copies.
+type noCopy struct{}
+
+func (*noCopy) Lock()   {}
+func (*noCopy) Unlock() {}
+
+// Queue holds timers until they are due. Make one with [New]. It is not safe for concurrent use.
+type Queue[T any] struct {
+	clock clock
+	count int
+	// horizon is the latest time given to Due. The wheel takes only deadlines after it, and only
+	// those that a tick can tell apart. The heap takes the others.
+	horizon uint64
+	heap    timerHeap[T]
+	// While Due is iterating, timers that are armed for the heap wait in deferred.
+	deferred   timerHeap[T]
+	iterations int
+
+	alarm  alarm
+	closed bool
+	wheel  wheel.Wheel[*Timer[T]]
+}
+
+// New returns an empty queue. It holds no descriptor until C or Fd is called.
+func New[T any]() *Queue[T] { return &Queue[T]{clock: clock{base: time.Now()}} }
+
+// Len returns the number of pending timers. A timer is pending until Due yields it.
+func (q *Queue[T]) Len() int { return q.count }
+
+// Reset arms t for d from now, and reports whether it was pending. Zero or less is due at once.
+// It reads the clock; to move many timers on one reading, use ResetAt.
+func (q *Queue[T]) Reset(t *Timer[T], d time.Duration) bool {
+	return q.ResetAt(t, q.clock.now().Add(max(d, 0)))
+}
+
+// ResetAt arms t for when, and reports whether it was pending. The zero time disarms, as on a
+// net.Conn. It reads no clock if when has a monotonic reading, as [time.Now] and sums with it do.
+// It panics if t is pending in another queue.
+func (q *Queue[T]) ResetAt(t *Timer[T], when time.Time) bool {
+	if !hasMonotonic(when) {
+		if when.IsZero() {
+			return q.Stop(t)
+		}
+		when = q.clock.correct(when)
+	} else {
+		q.clock.real = true
+	}
+	deadline := q.clock.tick(when)
+	forWheel := deadline > q.horizon && deadline != lastTick
+	if forWheel && t.queue == q && t.entry.Value == t && t.entry.Scheduled() && deadline >= t.entry.Deadline() {
+		t.deadline = deadline // it is filed again when its old place comes up
+		return true
+	}
+
+	pending := q.Stop(t)
+	if q.closed {
+		return false
+	}
+	t.queue, t.deadline, t.entry.Value = q, deadline, t
+	q.count++
+	switch {
+	case forWheel:
+		q.wheel.Schedule(&t.entry, deadline)
+	case q.iterations > 0:
+		q.deferred.add(t, when)
+	default:
+		q.heap.add(t, when)
+	}
+	if deadline < q.alarm.at && q.iterations == 0 {
+		q.setAlarm()
+	}
+	return pending
+}
+
+// Stop disarms t, and reports whether it was pending. It panics if t is pending in another queue.
+func (q *Queue[T]) Stop(t *Timer[T]) bool {
+	switch {
+	case t.queue == nil:
+		return false
+	case t.queue != q:
+		panic("local: the timer is pending in another Queue; stop it there first")
+	case t.entry.Value != t:
+		panic("local: the timer was copied while it was pending; keep it in one place, and pass a pointer")
+	case q.wheel.Cancel(&t.entry):
+	case q.heap.holds(t):
+		q.heap.remove(t)
+	default:
+		q.deferred.remove(t)
+	}
+	t.queue = nil
+	q.count--
+	return true
+}
+
+// Due disarms and yields each timer whose deadline is now or earlier, in deadline order.
+//
+// The loop's body may stop and arm any timer. One that it stops or moves is not yielded, and one
+// that it arms for now or earlier waits for the next Due, so the loop ends. Breaking out leaves the
+// rest pending, and C and Fd ready.
+func (q *Queue[T]) Due(now time.Time) iter.Seq[*Timer[T]] {
+	return func(yield func(*Timer[T]) bool) {
+		limit := q.beginDue(now)
+		defer q.endDue()
+		for t := q.firstDue(limit); t != nil && yield(t); t = q.firstDue(limit) {
+		}
+	}
+}
+
+func (q *Queue[T]) beginDue(now time.Time) instant {
+	if hasMonotonic(now) {
+		q.clock.real = true
+	} else {
+		now = q.clock.correct(now)
+	}
+	limit := instant{q.clock.tick(now), now}
+	q.horizon = max(q.horizon, limit.tick)
+	q.iterations++
+	return limit
+}
+
+func (q *Queue[T]) endDue() {
+	if q.iterations--; q.iterations > 0 {
+		return
+	}
+	q.deferred.moveTo(&q.heap)
+	q.renewAlarm()
+}
+
+// firstDue disarms and returns the earliest timer, unless that is after limit.
+func (q *Queue[T]) firstDue(limit instant) *Timer[T] {
+	var overdue *Timer[T]
+	until := limit.tick
+	if len(q.heap) > 0 && !limit.before(q.heap[0].instant) {
+		overdue, until = q.heap[0].timer, q.heap[0].tick
+	}
+	// The wheel goes a tick at a time, so that a timer which was moved later finds its place in the order.
+	for next, ok := q.wheel.Next(); ok && next <= until; next, ok = q.wheel.Next() {
+		q.wheel.Advance(next)
+		e := q.wheel.Pop()
+		if e == nil {
+			continue
+		}
+		t := e.Value
+		if t.deadline == next {
+			t.queue = nil
+			q.count--
+			return t
+		}
+		q.wheel.Schedule(e, refileAt(next, t.deadline))
+	}
+	if overdue != nil {
+		q.Stop(overdue)
+	}
+	return overdue
+}
+
+// refileAt returns where to file a timer that has been moved later. It will likely be moved
+// again, so a far one goes on a coarse grid, where those like it share a wake-up.
+func refileAt(now, deadline uint64) uint64 {
+	const near, gridBits = uint64(100 * time.Millisecond), 4
+	if deadline-now < near {
+		return deadline
+	}
+	step := uint64(1) << (bits.Len64(deadline-now) - gridBits)
+	return deadline &^ (step - 1)
+}
+
+// Next returns when to call Due next, or false if no timer is pending. The time is never after the
+// earliest deadline. It may be before it, once timers have been stopped or moved later; Due then
+// yields nothing, and the next answer is later.
+func (q *Queue[T]) Next() (time.Time, bool) {
+	first, ok := q.next()
+	if !ok {
+		return time.Time{}, false
+	}
+	return q.clock.timeOf(first), true
+}
+
+func (q *Queue[T]) next() (first instant, ok bool) {
+	first.tick, ok = q.wheel.Next()
+	for _, h := range [...]timerHeap[T]{q.heap, q.deferred} {
+		if len(h) > 0 && (!ok || h[0].before(first)) {
+			first, ok = h[0].instant, true
+		}
+	}
+	return first, ok
+}
+
+// Close disarms every timer and releases the descriptor. Afterwards timers stay unarmed, and C is
+// never ready. Closing again returns nil.
+func (q *Queue[T]) Close() error {
+	if q.closed {
+		return nil
+	}
+	q.closed = true
+	q.wheel.Advance(lastTick)
+	for e := q.wheel.Pop(); e != nil; e = q.wheel.Pop() {
+		e.Value.queue = nil
+	}
+	for _, item := range append(q.heap, q.deferred...) {
+		item.timer.queue = nil
+	}
+	q.heap, q.deferred, q.count = nil, nil, 0
+	return q.alarm.close()
+}

@@ -37,6 +37,13 @@ func eachBackend(t *testing.T, test func(*testing.T, *loop.Loop)) {
 	}
 }
 
+func unlessShort(full, short int) int {
+	if testing.Short() {
+		return short
+	}
+	return full
+}
+
 func eventually(t *testing.T, what string, holds func() bool) {
 	t.Helper()
 	for start := time.Now(); !holds(); time.Sleep(time.Millisecond) {

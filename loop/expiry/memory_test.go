@@ -11,6 +11,11 @@ import (
 )
 
 // These tests read the whole process's heap, so they do not run in parallel.
+func skipIfShort(t *testing.T) {
+	if testing.Short() {
+		t.Skip("needs many keys")
+	}
+}
 
 func readMetric(name string) int {
 	sample := []metrics.Sample{{Name: name}}
@@ -25,6 +30,7 @@ func collectedHeap() (live, scanned int) {
 }
 
 func TestMemoryFollowsTheKeys(t *testing.T) {
+	skipIfShort(t)
 	const keys = 200000
 	for name, drain := range map[string]func(*expiry.Map[uint64, uint64]){
 		"expiry": func(*expiry.Map[uint64, uint64]) { time.Sleep(time.Hour) },
@@ -55,6 +61,7 @@ func TestMemoryFollowsTheKeys(t *testing.T) {
 
 // A resize shows in what it allocates, which unlike its time does not depend on the machine.
 func TestNoCallResizesTheWholeTable(t *testing.T) {
+	skipIfShort(t)
 	const keys = 500000
 	m := expiry.New[int, int](newLoop(t), nil)
 	defer m.Close()
@@ -77,6 +84,7 @@ func TestNoCallResizesTheWholeTable(t *testing.T) {
 }
 
 func TestSteadyStateAllocatesNothingPerKey(t *testing.T) {
+	skipIfShort(t)
 	synctest.Test(t, func(t *testing.T) {
 		const perRound = 2000
 		m := expiry.New(newLoop(t), func(int, int) {})

@@ -71,7 +71,7 @@ func runModel(t *testing.T, rng *rand.Rand, keys int, blocked bool) {
 	defer m.Close()
 	want := model{entries: map[int]modelEntry{}, owed: map[int]time.Duration{}}
 
-	for round := range 10 {
+	for round := range unlessShort(10, 2) {
 		release := make(chan struct{})
 		if blocked {
 			l.AfterFunc(0, func() { <-release })
@@ -123,8 +123,11 @@ func runModel(t *testing.T, rng *rand.Rand, keys int, blocked bool) {
 		}
 		close(release)
 		synctest.Wait()
-		if !maps.EqualFunc(expiredAt, want.owed, func(at, deadline time.Duration) bool { return at == deadline || blocked && at > deadline }) {
-			t.Fatalf("expired %v, want %v", expiredAt, want.owed)
+		mu.Lock()
+		got := maps.Clone(expiredAt)
+		mu.Unlock()
+		if !maps.EqualFunc(got, want.owed, func(at, deadline time.Duration) bool { return at == deadline || blocked && at > deadline }) {
+			t.Fatalf("expired %v, want %v", got, want.owed)
 		}
 	}
 }
@@ -133,10 +136,7 @@ func runModel(t *testing.T, rng *rand.Rand, keys int, blocked bool) {
 func TestEachValueLeavesExactlyOnce(t *testing.T) {
 	eachBackend(t, func(t *testing.T, l *loop.Loop) {
 		const goroutines, keys = 4, 200
-		steps := 100000
-		if testing.Short() {
-			steps = 20000
-		}
+		steps := unlessShort(100000, 10000)
 		type value struct {
 			key       int
 			notBefore time.Time

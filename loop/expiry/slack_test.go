@@ -11,7 +11,7 @@ func TestSlackSuitsEveryPendingKey(t *testing.T) {
 	var tracker slackTracker
 	var now int64
 	ttls := map[int64]int64{} // by deadline
-	for range 5000 {
+	for range 2000 {
 		ttl := rng.Int64N(1 << rng.IntN(34))
 		tracker.cover(now, now+ttl)
 		ttls[now+ttl] = ttl

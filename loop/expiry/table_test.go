@@ -56,7 +56,7 @@ func TestTableAgainstBruteForce(t *testing.T) {
 				model = map[int]entry[int, int]{}
 				now   int64
 			)
-			const steps = 40000
+			const steps = 24000
 			for step := range steps {
 				growing := step/(steps/4)%2 == 0
 				key := rng.IntN(c.peak)

@@ -20,14 +20,25 @@ type move struct {
 	rewind bool // every reading later than to, rather than every start
 }
 
-func (o *once) Anchor() time.Time                        { return anchorOf(o) }
-func (o *once) Rewind(now time.Time) Trigger             { return move{now.Round(0), true}.trigger(o) }
-func (v *interval) Anchor() time.Time                    { return anchorOf(v) }
-func (v *interval) Rewind(now time.Time) Trigger         { return move{now.Round(0), true}.trigger(v) }
-func (v *interval) CountFrom(since time.Time) Trigger    { return move{to: since.Round(0)}.trigger(v) }
-func (c *combination) Anchor() time.Time                 { return anchorOf(c) }
-func (c *combination) Rewind(now time.Time) Trigger      { return move{now.Round(0), true}.trigger(c) }
-func (c *combination) CountFrom(since time.Time) Trigger { return move{to: since.Round(0)}.trigger(c) }
+func rewind(n node, now time.Time) Trigger { return move{now.Round(0), true}.apply(n).(Trigger) }
+
+func countFrom(n node, since time.Time) Trigger {
+	return move{since.Round(0), false}.apply(n).(Trigger)
+}
+
+func (o *once) Anchor() time.Time         { return anchorOf(o) }
+func (v *interval) Anchor() time.Time     { return anchorOf(v) }
+func (v *dateInterval) Anchor() time.Time { return anchorOf(v) }
+func (c *combination) Anchor() time.Time  { return anchorOf(c) }
+
+func (o *once) Rewind(now time.Time) Trigger         { return rewind(o, now) }
+func (v *interval) Rewind(now time.Time) Trigger     { return rewind(v, now) }
+func (v *dateInterval) Rewind(now time.Time) Trigger { return rewind(v, now) }
+func (c *combination) Rewind(now time.Time) Trigger  { return rewind(c, now) }
+
+func (v *interval) CountFrom(since time.Time) Trigger     { return countFrom(v, since) }
+func (v *dateInterval) CountFrom(since time.Time) Trigger { return countFrom(v, since) }
+func (c *combination) CountFrom(since time.Time) Trigger  { return countFrom(c, since) }
 
 // anchorOf returns the latest reading of the clock that n holds as a default.
 func anchorOf(n node) (anchor time.Time) {
@@ -40,6 +51,10 @@ func anchorOf(n node) (anchor time.Time) {
 		if r.origin == defaulted {
 			return r.start.Add(-r.period)
 		}
+	case *dateInterval:
+		if r.origin == defaulted {
+			return r.base
+		}
 	case *jitter:
 		anchor = r.made
 	}
@@ -48,8 +63,6 @@ func anchorOf(n node) (anchor time.Time) {
 	}
 	return anchor
 }
-
-func (m move) trigger(n node) Trigger { return m.apply(n).(Trigger) }
 
 // apply returns a copy of n with its defaults moved.
 func (m move) apply(n node) node {
@@ -69,6 +82,12 @@ func (m move) apply(n node) node {
 			moved.start = m.to.Add(r.period)
 			return &moved
 		}
+	case *dateInterval:
+		if r.origin == defaulted && (!m.rewind || r.base.After(m.to)) {
+			moved := *r
+			moved.base = m.to
+			return &moved
+		}
 	case union:
 		n, _ = newUnion(members)
 	case intersection:
@@ -79,12 +98,11 @@ func (m move) apply(n node) node {
 		n, _ = moved.combine()
 	case *jitter:
 		moved := *r
-		moved.member = members[0]
+		moved.member, moved.only = members[0], nil
 		if m.rewind || r.origin != restored {
 			moved.made = earlier(r.made, m.to)
 		}
-		c, _ := moved.combine()
-		return moved.asTrigger(c, newSearch(c, time.Local))
+		n, _ = moved.asNode()
 	}
 	return n
 }

@@ -15,14 +15,6 @@ type anchored interface {
 	CountFrom(since time.Time) trigger.Trigger
 }
 
-func reloaded(t trigger.Trigger) trigger.Trigger {
-	data, err := trigger.Marshal(t)
-	if err != nil {
-		panic(err)
-	}
-	return must(trigger.Unmarshal(data))
-}
-
 func TestSame(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		build := func() []trigger.Trigger {
@@ -32,6 +24,8 @@ func TestSame(t *testing.T) {
 				trigger.At(time.Time{}), trigger.At(future), trigger.At(future.Add(1)),
 				hourly, cron("@every 2h"), cron("@every 1h", trigger.Start(future)), cron("@every 1h", trigger.End(future)),
 				cron("0 9 * * mon"), cron("0 9 * * tue"), cron("CRON_TZ=Asia/Tokyo 0 9 * * mon"),
+				parse("@every 2d"), parse("@every 1w"), parse("@every 2d", trigger.Start(future)),
+				parse("quartz(0 0 9 L-2 * ? 2130)"), parse("quartz(0 0 9 L-2 * ? 2131)"), parse("quartz(0 0 9 L-1 * ? 2130)"),
 				cron("0 * * * *"), cron("0 0-23 * * *"),
 				must(trigger.Jitter(hourly, time.Minute)), must(trigger.Jitter(hourly, time.Second)),
 				must(trigger.Jitter(hourly, time.Minute, trigger.LaterOnly())),
@@ -44,7 +38,7 @@ func TestSame(t *testing.T) {
 		time.Sleep(100 * time.Hour)
 		for i, b := range build() {
 			for j, a := range old {
-				for _, a := range []trigger.Trigger{a, reloaded(a)} {
+				for _, a := range []trigger.Trigger{a, roundTrip(t, a)} {
 					if got := trigger.Same(a, b); got != (i == j) || got != trigger.Same(b, a) {
 						t.Errorf("Same(%v, %v) = %v", a, b, got)
 					}
@@ -52,7 +46,7 @@ func TestSame(t *testing.T) {
 			}
 		}
 		seeded := func(n uint64) trigger.Trigger { return must(trigger.Jitter(old[3], time.Minute, trigger.Seed(n))) }
-		if !trigger.Same(seeded(1), reloaded(seeded(1))) || trigger.Same(seeded(1), seeded(2)) || trigger.Same(seeded(1), old[12]) {
+		if !trigger.Same(seeded(1), roundTrip(t, seeded(1))) || trigger.Same(seeded(1), seeded(2)) || trigger.Same(seeded(1), must(trigger.Jitter(old[3], time.Minute))) {
 			t.Error("a seed that was given must count")
 		}
 		if trigger.Same(old[3], cron("@every 1h", trigger.Start(time.Now()))) {
@@ -67,7 +61,7 @@ func TestSame(t *testing.T) {
 func TestDefaultsMove(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		build := func(first trigger.Trigger) trigger.Trigger {
-			mixed := must(trigger.Or(first, cron("@every 24h"), cron("@every 31h", trigger.Start(time.Unix(0, 0)))))
+			mixed := must(trigger.Or(first, cron("@every 24h"), parse("@every 2d"), cron("@every 31h", trigger.Start(time.Unix(0, 0)))))
 			return must(trigger.Jitter(must(trigger.Except(mixed, trigger.Window{DayOfWeek: "wed"})), time.Hour, trigger.Seed(1)))
 		}
 		then, early := time.Now(), build(trigger.At(time.Time{}))
@@ -81,7 +75,7 @@ func TestDefaultsMove(t *testing.T) {
 		checkTimes(t, late.Rewind(then), from, 20, take(early, from, 20))
 		checkTimes(t, late.CountFrom(then), from, 20, take(onlyAtIsLate, from, 20))
 		checkTimes(t, early.(anchored).Rewind(time.Now()), from, 20, take(early, from, 20))
-		if got := reloaded(cron("@every 1h")).(anchored).Anchor(); !got.IsZero() {
+		if got := roundTrip(t, cron("@every 1h")).(anchored).Anchor(); !got.IsZero() {
 			t.Errorf("a stored start has the anchor %v", got)
 		}
 	})

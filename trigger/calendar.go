@@ -14,14 +14,14 @@ import (
 // except Week and DayOfWeek, which stay *. So Fields{Hour: "9"} is every day at
 // 09:00:00.
 type Fields struct {
-	Year      string `json:"year,omitempty"`        // 1970-9999
-	Month     string `json:"month,omitempty"`       // 1-12 or jan-dec
-	Day       string `json:"day,omitempty"`         // 1-31, "last", "2nd fri" or "last sun"
-	Week      string `json:"week,omitempty"`        // the ISO week, 1-53
-	DayOfWeek string `json:"day_of_week,omitempty"` // 0-6 from Monday, or mon-sun
-	Hour      string `json:"hour,omitempty"`        // 0-23
-	Minute    string `json:"minute,omitempty"`      // 0-59
-	Second    string `json:"second,omitempty"`      // 0-59
+	Year      string `json:"year,omitempty" yaml:"year,omitempty" toml:"year,omitempty"`                                                 // 1970-9999
+	Month     string `json:"month,omitempty" yaml:"month,omitempty" toml:"month,omitempty"`                                              // 1-12 or jan-dec
+	Day       string `json:"day,omitempty" yaml:"day,omitempty" toml:"day,omitempty"`                                                    // 1-31, "last", "2nd fri" or "last sun"
+	Week      string `json:"week,omitempty" yaml:"week,omitempty" toml:"week,omitempty"`                                                 // the ISO week, 1-53
+	DayOfWeek string `json:"day_of_week,omitempty" yaml:"day_of_week,omitempty" toml:"day_of_week,omitempty" mapstructure:"day_of_week"` // 0-6 from Monday, or mon-sun
+	Hour      string `json:"hour,omitempty" yaml:"hour,omitempty" toml:"hour,omitempty"`                                                 // 0-23
+	Minute    string `json:"minute,omitempty" yaml:"minute,omitempty" toml:"minute,omitempty"`                                           // 0-59
+	Second    string `json:"second,omitempty" yaml:"second,omitempty" toml:"second,omitempty"`                                           // 0-59
 }
 
 // Calendar returns a trigger that fires when all the fields match, as
@@ -46,6 +46,8 @@ var (
 	weekdayField = field{name: "day-of-week", max: 6, cycle: 7, extra: " or mon-sun", names: []string{
 		"monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday",
 	}}
+
+	noYears = run{first: 1, last: 0, step: 1}
 
 	ordinals = []string{"1st", "2nd", "3rd", "4th", "5th"}
 )
@@ -102,7 +104,7 @@ func newCalendar(f Fields, set settings, steps *int) (Trigger, error) {
 		return nil, fmt.Errorf("trigger: calendar: %w", err)
 	}
 	if c.nextDate(0, steps) == never {
-		c.years = []run{{first: 1, last: 0, step: 1}} // none, which spares Next the same scan
+		c.years = []run{noYears} // which spares Next the same scan
 	}
 	return c, nil
 }
@@ -124,14 +126,10 @@ func (c *calendar) parseNamedFields(f Fields) (err error) {
 			return err
 		}
 	}
-	if f.Year == "*" {
-		return nil
+	if f.Year != "*" {
+		c.years, err = yearField.parseRuns(f.Year)
 	}
-	return yearField.each(f.Year, func(item string) error {
-		r, err := yearField.parseRun(item)
-		c.years = append(c.years, r)
-		return err
-	})
+	return err
 }
 
 // parseWeekdays reads a list that counts from Monday into a set that counts

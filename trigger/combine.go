@@ -13,7 +13,7 @@ import (
 // [ErrSearchLimit] if it gives up before the first one, searching from the
 // members' latest [Start], or from now if none has one.
 func And(ts ...Trigger) (Trigger, error) {
-	members, err := asNodes(ts)
+	members, err := asMembers(ts)
 	if err != nil {
 		return nil, err
 	}
@@ -27,7 +27,7 @@ func And(ts ...Trigger) (Trigger, error) {
 // Or returns a trigger that fires when any of ts does, and once where several
 // coincide.
 func Or(ts ...Trigger) (Trigger, error) {
-	members, err := asNodes(ts)
+	members, err := asMembers(ts)
 	if err != nil {
 		return nil, err
 	}
@@ -40,14 +40,14 @@ func Or(ts ...Trigger) (Trigger, error) {
 
 var errNoMembers = errors.New("trigger: And and Or need at least one member")
 
-func asNodes(ts []Trigger) ([]node, error) {
+func asMembers(ts []Trigger) ([]node, error) {
 	if len(ts) == 0 {
 		return nil, errNoMembers
 	}
 	members := make([]node, len(ts))
 	for i, t := range ts {
 		var err error
-		if members[i], err = asNode(t); err != nil {
+		if members[i], err = asMember(t); err != nil {
 			return nil, err
 		}
 	}
@@ -63,11 +63,19 @@ func mergeBounds(members []node, merge func(a, b bounds) bounds) bounds {
 }
 
 func formatMembers(name string, members []node) string {
-	parts := make([]string, len(members))
-	for i, m := range members {
-		parts[i] = m.String()
+	return name + "(" + joinMembers(members, ", ", node.String) + ")"
+}
+
+// joinMembers cuts a list short once its text is past reading, since a member
+// that is listed many times costs its memory only once.
+func joinMembers(members []node, separator string, text func(node) string) string {
+	const enough = 16 << 10
+	var parts []string
+	for size := 0; len(members) > 0 && size < enough; members = members[1:] {
+		parts = append(parts, text(members[0]))
+		size += len(parts[len(parts)-1])
 	}
-	return name + "(" + strings.Join(parts, ", ") + ")"
+	return strings.Join(appendCount(parts, int64(len(members)), "more trigger"), separator)
 }
 
 type intersection []node

@@ -23,14 +23,17 @@ import (
 // the hour or minute field begins with *, it fires whenever the clock shows a
 // match.
 //
-// A spec that can never fire, such as "0 0 30 2 *", is an error.
+// A spec that can never fire, such as "0 0 30 2 *", is an error. So are two
+// that are meant otherwise: AWS EventBridge's "0 12 * * ? *", which [Parse] reads
+// as cron(0 12 * * ? *), and "@every 1M", which is not a month.
 func Cron(spec string, opts ...Option) (Trigger, error) {
-	set, err := newSettings(opts)
-	if err != nil {
-		return nil, err
-	}
-	var steps int
-	return newCron(spec, set, &steps)
+	return readTyped("cron spec", spec, opts, func(text string, set settings) (Trigger, error) {
+		words, set, err := cutZone(splitSpec(text), set, loadZone)
+		if err != nil {
+			return nil, err
+		}
+		return parseCronWords(words, set)
+	})
 }
 
 var (
@@ -50,15 +53,17 @@ var (
 	}
 )
 
-func newCron(spec string, set settings, steps *int) (Trigger, error) {
-	if len(spec) > maxText {
-		return nil, fmt.Errorf("trigger: cron spec: %w", errTooLong)
+// parseCronWords reads a spec that was typed, and so refuses the two spellings
+// that only a stored one may have.
+func parseCronWords(words []string, set settings) (Trigger, error) {
+	if period, ok := cutEvery(words); ok && strings.HasSuffix(period, "M") && !strings.ContainsAny(period, "hHsS") {
+		return nil, fmt.Errorf("@every %s could mean minutes or months; want %s for minutes, or @monthly or EveryDate for months",
+			period, strings.ToLower(period))
 	}
-	t, err := parseCron(splitSpec(spec), set, steps)
-	if err != nil {
-		return nil, fmt.Errorf("trigger: cron spec %q: %w", spec, err)
+	if err := checkNotEventBridge(words, set); err != nil {
+		return nil, err
 	}
-	return t, nil
+	return newCron(words, set, new(int))
 }
 
 // splitSpec splits at white space, except inside a field.
@@ -87,18 +92,43 @@ func continuesField(previous, word string) bool {
 	return (word[0] == ',' || strings.HasSuffix(previous, ",")) && !isWildcard(word) && previous != "*" && previous != "?"
 }
 
-func parseCron(words []string, set settings, steps *int) (_ Trigger, err error) {
+// parseCron reads a spec as it was stored.
+func parseCron(spec string, set settings, load zoneLoader, steps *int) (Trigger, error) {
+	if len(spec) > maxText {
+		return nil, errTooLong
+	}
+	words, set, err := cutZone(splitSpec(spec), set, load)
+	if err != nil {
+		return nil, err
+	}
+	return newCron(words, set, steps)
+}
+
+type zoneLoader func(name string) (*time.Location, error)
+
+// cutZone moves a CRON_TZ= or TZ= prefix from words to set.
+func cutZone(words []string, set settings, load zoneLoader) (_ []string, _ settings, err error) {
 	if len(words) > 0 {
 		key, zone, ok := strings.Cut(words[0], "=")
 		if ok && (strings.EqualFold(key, "CRON_TZ") || strings.EqualFold(key, "TZ")) {
-			if set.loc, err = loadZone(strings.Trim(zone, `"'`)); err != nil {
-				return nil, err
-			}
+			set.loc, err = load(unquoteZone(zone))
 			words = words[1:]
 		}
 	}
-	if len(words) > 0 && strings.EqualFold(words[0], "@every") {
-		text := strings.Join(words[1:], "")
+	return words, set, err
+}
+
+func unquoteZone(zone string) string { return strings.Trim(zone, `"'`) }
+
+func cutEvery(words []string) (period string, ok bool) {
+	if len(words) == 0 || !strings.EqualFold(words[0], "@every") {
+		return "", false
+	}
+	return strings.Join(words[1:], ""), true
+}
+
+func newCron(words []string, set settings, steps *int) (_ Trigger, err error) {
+	if text, ok := cutEvery(words); ok {
 		period, err := time.ParseDuration(strings.ToLower(text))
 		if err != nil || period <= 0 {
 			return nil, fmt.Errorf("@every needs a positive duration such as 90s or 1h30m, not %q", text)
@@ -119,13 +149,21 @@ func parseCron(words []string, set settings, steps *int) (_ Trigger, err error) 
 		}
 		return nil, err
 	}
-	if today := now().Unix(); c.first(today, lastInstant.Unix(), steps) == never {
-		if c.next(today, steps) == never {
-			return nil, errors.New("it can never fire: no date matches its day-of-month, month and day-of-week fields")
-		}
-		return nil, fmt.Errorf("it can never fire: daylight saving in %s skips all its times", zoneName(c.loc))
+	if err := c.checkCanFire(steps); err != nil {
+		return nil, err
 	}
 	return c, nil
+}
+
+func (c *calendar) checkCanFire(steps *int) error {
+	today := now().Unix()
+	switch {
+	case c.first(today, lastInstant.Unix(), steps) != never:
+		return nil
+	case c.next(today, steps) == never:
+		return errors.New("it can never fire: no date matches its day-of-month, month and day-of-week fields")
+	}
+	return fmt.Errorf("it can never fire: daylight saving in %s skips all its times", zoneName(c.loc))
 }
 
 func expandMacro(spec string) ([]string, error) {
@@ -157,7 +195,7 @@ func (c *calendar) parseCronFields(words []string) error {
 	if err := cronDayField.each(day, c.byMonth.addCronDay); err != nil {
 		return err
 	}
-	return cronWeekdayField.each(weekday, c.byWeek.addCronWeekday)
+	return cronWeekdayField.each(weekday, func(item string) error { return c.byWeek.addWeekday(&cronWeekdayField, item) })
 }
 
 func (d *daySet) addCronDay(item string) error {
@@ -184,23 +222,24 @@ func (d *daySet) addCronDay(item string) error {
 	return cronDayField.add(&d.numbered, item)
 }
 
-func (d *daySet) addCronWeekday(item string) error {
+// addWeekday reads an item of f, whose lowest value is Sunday.
+func (d *daySet) addWeekday(f *field, item string) error {
 	if name, nth, ok := strings.Cut(item, "#"); ok {
 		n, ok := parseNumber(nth)
 		if !ok || n < 1 || n > 5 {
 			return errors.New("needs 1 to 5 after the #")
 		}
-		weekday, err := cronWeekdayField.parseValue(name)
-		d.nth |= 1 << (7*(n-1) + weekday%7)
+		weekday, err := f.parseValue(name)
+		d.nth |= 1 << (7*(n-1) + (weekday+7-f.min)%7)
 		return err
 	}
 	if name, ok := strings.CutSuffix(item, "l"); ok {
-		weekday, err := cronWeekdayField.parseValue(name)
-		d.last |= 1 << (weekday % 7)
+		weekday, err := f.parseValue(name)
+		d.last |= 1 << ((weekday + 7 - f.min) % 7)
 		return err
 	}
 	var weekdays uint64
-	err := cronWeekdayField.add(&weekdays, item)
-	d.nth |= weekdays * everyWeek
+	err := f.add(&weekdays, item)
+	d.nth |= weekdays >> f.min * everyWeek
 	return err
 }

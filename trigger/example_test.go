@@ -1,6 +1,7 @@
 package trigger_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"log"
 	"time"
@@ -111,4 +112,30 @@ func ExampleMarshal() {
 	// Output:
 	// {"version":1,"trigger":{"cron":{"spec":"30 9 * * mon-fri","zone":"Europe/Berlin"}}}
 	// cron "30 9 * * mon-fri" in Europe/Berlin
+}
+
+func ExampleParse() {
+	for _, text := range []string{"cron(0 12 ? * 2 *)", "spring(0 0 12 ? * 2)", "OnCalendar=Mon..Fri 09:30 Europe/Berlin"} {
+		fmt.Println(trigger.Describe(trigger.Must(trigger.Parse(text, trigger.In(time.UTC)))))
+	}
+	// Output:
+	// at 12:00 on Monday, UTC
+	// at 12:00 on Tuesday, UTC
+	// at 09:30 on Monday to Friday, Europe/Berlin
+}
+
+func ExampleEveryDate() {
+	preview(trigger.Must(trigger.EveryDate(0, 1, 0, trigger.Start(monday.AddDate(0, 0, 30)), trigger.In(time.UTC))), monday, 2)
+	// Output:
+	// Wed 31 Jan 00:00:00 UTC
+	// Sun 31 Mar 00:00:00 UTC
+}
+
+func ExampleSpec() {
+	var config struct{ Backup trigger.Spec }
+	if err := json.Unmarshal([]byte(`{"backup": "CRON_TZ=UTC 30 2 * * sun"}`), &config); err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(trigger.Prev(config.Backup, monday))
+	// Output: 2119-12-31 02:30:00 +0000 UTC
 }

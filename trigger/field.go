@@ -50,6 +50,9 @@ func (f *field) each(list string, add func(item string) error) error {
 	for item := range strings.SplitSeq(list, ",") {
 		item = strings.TrimSpace(item)
 		if err := add(strings.ToLower(item)); err != nil {
+			if cause := strayCharacter(item); cause != nil {
+				return fmt.Errorf("%s field %q: %w", f.name, list, cause)
+			}
 			return fmt.Errorf("%s field %q: %q %w; want %d-%d%s, as *, a value, a range or a list, with an optional /step",
 				f.name, list, item, err, f.min, f.max, f.extra)
 		}
@@ -61,6 +64,16 @@ func (f *field) each(list string, add func(item string) error) error {
 func (f *field) parse(list string) (set uint64, err error) {
 	err = f.each(list, func(item string) error { return f.add(&set, item) })
 	return set, err
+}
+
+// parseRuns returns the items of a list whose values are too large for a bit set.
+func (f *field) parseRuns(list string) (runs []run, err error) {
+	err = f.each(list, func(item string) error {
+		r, err := f.parseRun(item)
+		runs = append(runs, r)
+		return err
+	})
+	return runs, err
 }
 
 // add puts the values of one item in a bit set.

@@ -42,6 +42,32 @@ func FuzzCron(f *testing.F) {
 	})
 }
 
+func FuzzParse(f *testing.F) {
+	for text := range crontabEquivalents {
+		f.Add(text, int64(repeatedHour))
+	}
+	for text := range parseRefusals {
+		f.Add(text, int64(0))
+	}
+	for _, text := range append(storedInTwoParts, "H H(0-7)/2 H * *", "@every 1w2d", "at(2024-11-03T01:30:00)", "2030-01-02T15:04:05+01:00") {
+		f.Add(text, int64(repeatedHour))
+	}
+	in := trigger.In(zone("America/New_York"))
+	f.Fuzz(func(t *testing.T, text string, unix int64) {
+		tr, err := trigger.Parse(text, in, trigger.Hash(text))
+		if err != nil {
+			return
+		}
+		checkAccepted(t, tr, unix)
+		if back := roundTrip(t, tr); !trigger.Same(tr, back) || trigger.Describe(tr) != trigger.Describe(back) {
+			t.Fatalf("%q was %q and came back as %q", text, trigger.Describe(tr), trigger.Describe(back))
+		}
+		if ts := take(tr, time.Unix(unix%3e11, 0), 2); len(ts) == 2 && !trigger.Prev(tr, ts[1]).Equal(ts[0]) {
+			t.Fatalf("%q: Prev(%v) = %v, want %v", text, ts[1], trigger.Prev(tr, ts[1]), ts[0])
+		}
+	})
+}
+
 func FuzzCalendar(f *testing.F) {
 	f.Add("2024-2100/4", "feb-nov", "last, 2nd fri", "*/2", "fri-mon", "1", "30", "", int64(repeatedHour))
 	f.Add("", "", "31", "", "", "*", "", "", int64(0))

@@ -54,6 +54,10 @@ func cron(spec string, opts ...trigger.Option) trigger.Trigger {
 	return must(trigger.Cron(spec, append([]trigger.Option{utc}, opts...)...))
 }
 
+func parse(text string, opts ...trigger.Option) trigger.Trigger {
+	return must(trigger.Parse(text, append([]trigger.Option{utc}, opts...)...))
+}
+
 func every(d time.Duration, start time.Time, opts ...trigger.Option) trigger.Trigger {
 	return must(trigger.Every(d, append([]trigger.Option{utc, trigger.Start(start)}, opts...)...))
 }

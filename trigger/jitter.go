@@ -35,7 +35,7 @@ func Seed(seed uint64) JitterOption { return func(j *jitter) { j.seed, j.origin 
 //
 // Jitter of an [At] is still an At to a scheduler: it runs even if past.
 func Jitter(t Trigger, d time.Duration, opts ...JitterOption) (Trigger, error) {
-	member, err := asNode(t)
+	member, err := asMember(t)
 	if err != nil {
 		return nil, err
 	}
@@ -46,17 +46,17 @@ func Jitter(t Trigger, d time.Duration, opts ...JitterOption) (Trigger, error) {
 		}
 		opt(j)
 	}
-	c, err := j.combine()
+	n, err := j.asNode()
 	if err != nil {
 		return nil, err
 	}
 	if j.tooDense() {
 		return nil, fmt.Errorf("trigger: jitter %v spans more than %d occurrences", d, maxSpanned)
 	}
-	if _, err := c.checkFires("Jitter found no first time; nest fewer of them, or use smaller amounts"); err != nil {
-		return nil, err
+	if c, ok := n.(*combination); ok {
+		return c.checkFires("Jitter found no first time; nest fewer of them, or use smaller amounts")
 	}
-	return j.asTrigger(c, newSearch(c, time.Local)).(Trigger), nil
+	return n.(Trigger), nil
 }
 
 type jitter struct {
@@ -66,13 +66,7 @@ type jitter struct {
 	seed      uint64
 	origin    origin // of seed
 	made      time.Time
-}
-
-func (j *jitter) combine() (*combination, error) {
-	if j.reach < 0 {
-		return nil, fmt.Errorf("trigger: jitter %v is negative", j.reach)
-	}
-	return combine(j, j.member.shape().bounds, j.member)
+	only      *once // where the member's Instant lands, which spares a search
 }
 
 // advance returns the most by which an occurrence can come early.
@@ -91,15 +85,27 @@ type movedOnce struct {
 
 func (m *movedOnce) Instant() time.Time { return m.when }
 
-// asTrigger passes the member's Instant method on. Without it, a scheduler
-// would take or refuse a jittered "now" by the luck of the seed.
-func (j *jitter) asTrigger(c *combination, s *search) node {
-	if _, ok := j.member.(interface{ Instant() time.Time }); ok {
-		if when, _ := s.run(j, firstInstant); !when.IsZero() {
-			return &movedOnce{c, when}
-		}
+// asNode passes the member's Instant method on. Without it, a scheduler would
+// take or refuse a jittered "now" by the luck of the seed.
+func (j *jitter) asNode() (node, error) {
+	if j.reach < 0 {
+		return nil, fmt.Errorf("trigger: jitter %v is negative", j.reach)
 	}
-	return c
+	c, err := combine(j, j.member.shape().bounds, j.member)
+	if err != nil {
+		return nil, err
+	}
+	var allYears bounds
+	member, ok := j.member.(interface{ Instant() time.Time })
+	if !ok || !allYears.contains(member.Instant()) {
+		return c, nil
+	}
+	when := j.target(member.Instant())
+	if !allYears.contains(when) {
+		when = member.Instant()
+	}
+	j.only = &once{when: when}
+	return &movedOnce{c, when}, nil
 }
 
 func (j *jitter) String() string {
@@ -150,6 +156,9 @@ func leastGap(n node) time.Duration {
 // probe scans the occurrences that can land at or after from, until none that
 // is left can land before the best so far.
 func (j *jitter) probe(from time.Time, s *search) (time.Time, bool) {
+	if j.only != nil {
+		return j.only.probe(from, s)
+	}
 	advance := j.advance()
 	var best time.Time
 	for cursor := later(from.Add(-j.reach), firstInstant); !s.stopped(); {
@@ -188,6 +197,9 @@ func improves(t, from, best time.Time) bool {
 }
 
 func occursAt(n node, t time.Time, s *search) bool {
+	if s.stopped() {
+		return false
+	}
 	first, found := n.probe(t, s)
 	return found && first.Equal(t)
 }

@@ -21,7 +21,7 @@ type golden struct {
 }
 
 func readGoldens(t testing.TB) map[string]golden {
-	paths, err := filepath.Glob("testdata/v1/*.json")
+	paths, err := filepath.Glob("testdata/v*/*.json")
 	if err != nil || len(paths) == 0 {
 		t.Fatalf("no golden files: %v", err)
 	}
@@ -35,12 +35,12 @@ func readGoldens(t testing.TB) map[string]golden {
 		if err := json.Unmarshal(data, &g); err != nil {
 			t.Fatal(err)
 		}
-		goldens[filepath.Base(path)] = g
+		goldens[path] = g
 	}
 	return goldens
 }
 
-func TestFormatVersion1(t *testing.T) {
+func TestFormatVersions(t *testing.T) {
 	for name, g := range readGoldens(t) {
 		t.Run(name, func(t *testing.T) {
 			tr := must(trigger.Unmarshal(g.Stored))
@@ -114,7 +114,7 @@ func TestUnmarshalErrors(t *testing.T) {
 	nest := func(n int) string { return v1(strings.Repeat(`{"or":[`, n) + once + strings.Repeat(`]}`, n)) }
 	wide := func(n int, tr string) string { return v1(`{"or":[` + strings.Repeat(tr+",", n) + tr + `]}`) }
 	for _, c := range []struct{ cause, data string }{
-		{"version 2; this library reads up to version 1", `{"version":2,"trigger":["new"]}`},
+		{"version 3; this library reads up to version 2", `{"version":3,"trigger":["new"]}`},
 		{"no valid format version", `null`},
 		{"no valid format version", `{"trigger":` + once + `}`},
 		{"malformed", v1(once) + "{}"},
@@ -134,6 +134,9 @@ func TestUnmarshalErrors(t *testing.T) {
 		{"minute field", v1(`{"cron":{"spec":"60 * * * *","zone":"UTC"}}`)},
 		{"no start", v1(`{"every":{"period":"1s","zone":"UTC"}}`)},
 		{"no start", v1(`{"cron":{"spec":"@every 1s","zone":"UTC"}}`)},
+		{"version 2", v1(`{"every_date":{"days":1,"zone":"UTC","start":"2120-01-01T00:00:00Z"}}`)},
+		{"one of start and made", `{"version":2,"trigger":{"every_date":{"days":1,"zone":"UTC"}}}`},
+		{"one positive", `{"version":2,"trigger":{"every_date":{"zone":"UTC","start":"2120-01-01T00:00:00Z"}}}`},
 		{"not positive", v1(`{"every":{"period":"0s","zone":"UTC","start":"2120-01-01T00:00:00Z"}}`)},
 		{"no field is set", v1(`{"during":{"trigger":` + once + `,"zone":"UTC"}}`)},
 		{"seed", v1(`{"jitter":{"trigger":` + once + `,"amount":"1s","made":"2020-01-01T00:00:00Z"}}`)},

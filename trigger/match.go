@@ -7,7 +7,7 @@ import (
 )
 
 // A calendar fires when a zone's clock shows a pattern. It is the trigger
-// behind both Cron and Calendar.
+// behind Cron, Calendar and every dialect of Parse.
 type calendar struct {
 	pattern
 	settings
@@ -18,8 +18,9 @@ type calendar struct {
 	// other fires whenever the clock shows one.
 	fixedTime bool
 
-	spec   string  // what Cron was given, or
-	fields *Fields // what Calendar was given
+	// What Cron or Calendar was given. A dialect's translation may need both.
+	spec   string
+	fields *Fields
 }
 
 func blankCalendar(set settings) *calendar {
@@ -32,13 +33,21 @@ func (c *calendar) Next(after time.Time) time.Time {
 }
 
 func (c *calendar) String() string {
+	if c.fields != nil && c.spec != "" {
+		return fmt.Sprintf("cron %q and calendar %v%v", c.spec, c.fields.describe(), c.settings)
+	}
 	if c.fields != nil {
 		return fmt.Sprintf("calendar %v%v", c.fields.describe(), c.settings)
 	}
 	return fmt.Sprintf("cron %q%v", c.spec, c.settings)
 }
 
-func (c *calendar) shape() shape { return leaf(c.bounds) }
+func (c *calendar) shape() shape {
+	if c.fields != nil && c.spec != "" { // stored as an and of two
+		return shape{bounds: c.bounds, common: c.bounds, size: 3, depth: 2}
+	}
+	return leaf(c.bounds)
+}
 
 func (c *calendar) probe(from time.Time, s *search) (time.Time, bool) {
 	s.steps--

@@ -22,7 +22,7 @@ func beforeJitter(n node, t time.Time, s *search) time.Time {
 			return beforeJitter(r.member, source, s)
 		}
 	case union:
-		if i := slices.IndexFunc(members, func(m node) bool { return !s.stopped() && occursAt(m, t, s) }); i >= 0 {
+		if i := slices.IndexFunc(members, func(m node) bool { return occursAt(m, t, s) }); i >= 0 {
 			return beforeJitter(members[i], t, s)
 		}
 	default:

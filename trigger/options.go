@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// An Option sets the zone or the bounds of a trigger.
+// An Option sets the zone or the bounds of a trigger, or the key for its H.
 type Option func(*settings)
 
 // In sets the zone whose clock a trigger reads, and in which its times are
@@ -25,6 +25,9 @@ type settings struct {
 	loc *time.Location
 	bounds
 	origin origin // of start
+
+	hashed bool // Hash was given
+	hash   uint64
 }
 
 var errNilOption = errors.New("trigger: an option is nil")

@@ -108,12 +108,7 @@ func (p *pattern) nextYear(year int) int {
 // daysIn returns the matching days of the month that begins on the date first.
 func (p *pattern) daysIn(first int64, length int) uint64 {
 	weekday := weekdayOf(first)
-	days := p.byMonth.in(weekday, length)
-	if p.eitherDay {
-		days |= p.byWeek.in(weekday, length)
-	} else {
-		days &= p.byWeek.in(weekday, length)
-	}
+	days := p.daysOfMonth(weekday, length)
 	if p.weeks != 0 {
 		for rest := days; rest != 0; {
 			day := lowest(rest)
@@ -125,6 +120,15 @@ func (p *pattern) daysIn(first int64, length int) uint64 {
 		}
 	}
 	return days
+}
+
+// daysOfMonth returns what the two day fields pick in a month that begins on the
+// given weekday.
+func (p *pattern) daysOfMonth(weekday, length int) uint64 {
+	if p.eitherDay {
+		return p.byMonth.in(weekday, length) | p.byWeek.in(weekday, length)
+	}
+	return p.byMonth.in(weekday, length) & p.byWeek.in(weekday, length)
 }
 
 // A daySet picks days of a month. Weekdays count from Sunday = 0.

@@ -39,6 +39,10 @@ func sameRule(a, b rule) bool {
 		b := b.(*interval)
 		return a.period == b.period && sameZone(a.loc, b.loc) && a.end.Equal(b.end) &&
 			sameAnchor(a.start, b.start, a.origin, b.origin, now().Add(a.period))
+	case *dateInterval:
+		b := b.(*dateInterval)
+		return a.months == b.months && a.days == b.days && a.settings.equal(b.settings) &&
+			sameAnchor(a.base, b.base, a.origin, b.origin, now())
 	case *calendar:
 		b := b.(*calendar)
 		return a.fixedTime == b.fixedTime && a.pattern.equal(&b.pattern) && a.settings.equal(b.settings)
@@ -72,9 +76,19 @@ func (s settings) equal(t settings) bool {
 }
 
 func (p *pattern) equal(q *pattern) bool {
-	return p.seconds == q.seconds && p.minutes == q.minutes && p.hours == q.hours && p.months == q.months &&
-		p.byMonth == q.byMonth && p.byWeek == q.byWeek && p.eitherDay == q.eitherDay &&
-		p.weeks == q.weeks && slices.Equal(p.years, q.years)
+	if p.seconds != q.seconds || p.minutes != q.minutes || p.hours != q.hours || p.months != q.months ||
+		p.weeks != q.weeks || !slices.Equal(p.years, q.years) {
+		return false
+	}
+	// The same days have several spellings, so try every kind of month.
+	for weekday := range 7 {
+		for length := 28; length <= 31; length++ {
+			if p.daysOfMonth(weekday, length) != q.daysOfMonth(weekday, length) {
+				return false
+			}
+		}
+	}
+	return true
 }
 
 func (h *openingHours) equal(g *openingHours) bool {

@@ -31,7 +31,8 @@ type rule interface {
 	//	t, false     it is not before t; t is after from, unless s has stopped
 	//	zero, false  there is none
 	probe(from time.Time, s *search) (t time.Time, found bool)
-	store() (storedTrigger, error)
+	store(w *writer) (storedTrigger, error)
+	describe() string
 	fmt.Stringer
 }
 
@@ -177,52 +178,27 @@ func asNode(t Trigger) (node, error) {
 	switch t := t.(type) {
 	case nil:
 		return nil, errors.New("trigger: a nil trigger was given")
+	case Spec:
+		if t.IsZero() {
+			return nil, errors.New("trigger: an empty Spec was given")
+		}
+		return asNode(t.trigger)
+	case *Spec:
+		if t == nil {
+			return asNode(nil)
+		}
+		return asNode(*t)
 	case node:
 		return t, nil
 	}
 	return foreign{t}, nil
 }
 
-// foreign is a user's own trigger as a member. Nothing it does is trusted.
-type foreign struct{ trigger Trigger }
-
-func (f foreign) shape() shape { return leaf(bounds{}) }
-
-func (f foreign) String() string {
-	if s, ok := f.trigger.(fmt.Stringer); ok {
-		return fmt.Sprint(s)
+// asMember is asNode for a trigger that is about to be searched.
+func asMember(t Trigger) (node, error) {
+	n, err := asNode(t)
+	if f, ok := n.(foreign); ok {
+		err = f.checkFixedTimes()
 	}
-	return fmt.Sprintf("%T", f.trigger)
-}
-
-func (f foreign) probe(from time.Time, s *search) (time.Time, bool) {
-	s.steps -= foreignSteps
-	t, err := f.next(from.Add(-1).In(s.loc))
-	if err != nil {
-		s.err = fmt.Errorf("%w: member %T: %w", ErrSearchLimit, f.trigger, err)
-		return from, false
-	}
-	if t.IsZero() || t.After(lastInstant) {
-		return time.Time{}, false
-	}
-	return t.Round(0), true
-}
-
-func (f foreign) next(after time.Time) (t time.Time, err error) {
-	defer func() {
-		if v := recover(); v != nil {
-			err = fmt.Errorf("panic: %v", v)
-		}
-	}()
-	if s, ok := f.trigger.(interface {
-		Search(after time.Time) (time.Time, error)
-	}); ok {
-		t, err = s.Search(after)
-	} else {
-		t = f.trigger.Next(after)
-	}
-	if err == nil && !t.IsZero() && !t.After(after) {
-		err = fmt.Errorf("does not advance: Next(%s) is %s", formatTime(after), formatTime(t))
-	}
-	return t, err
+	return n, err
 }

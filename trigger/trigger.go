@@ -1,5 +1,6 @@
 // Package trigger says when things happen: once, at intervals, by crontab
-// line or calendar fields, and in combinations of those.
+// line or calendar fields, and in combinations of those. [Parse] also reads the
+// schedules of Jenkins, AWS EventBridge, Quartz, Spring and systemd.
 //
 // The package is pure time arithmetic. Its triggers are immutable, safe for
 // concurrent use, and print readably with fmt. Recurring triggers cover the
@@ -46,6 +47,10 @@ import (
 // latest such reading, or the zero time. Rewind gives a copy in which the
 // readings after now are now. CountFrom gives a copy whose intervals and
 // jitters were made at since; it moves no At, and nothing that was stored.
+//
+//	Unwrap() Trigger
+//
+// is on a [Spec], and gives the trigger that has these methods.
 type Trigger interface {
 	// Next returns the first time strictly after the given one, or the zero
 	// time when none is left.

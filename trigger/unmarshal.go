@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 )
 
@@ -33,18 +34,65 @@ func Unmarshal(data []byte) (Trigger, error) {
 		return nil, fmt.Errorf("trigger: the data has format version %d; this library reads up to version %d", header.Version, formatVersion)
 	}
 
+	if err := checkListLengths(data); err != nil {
+		return nil, err
+	}
 	var doc document
 	strict := json.NewDecoder(bytes.NewReader(data))
 	strict.DisallowUnknownFields()
 	if err := strict.Decode(&doc); err != nil {
 		return nil, malformed(err)
 	}
-	r := restorer{zones: map[string]*time.Location{}, steps: 16 * baseSteps}
+	r := restorer{version: doc.Version, zones: zoneCache{}, steps: 16 * baseSteps}
 	t, err := r.restore(doc.Trigger, 1)
 	if err != nil {
 		return nil, err
 	}
 	return t, nil
+}
+
+// checkListLengths refuses valid JSON whose lists are longer than any trigger's.
+// The decoder would first allocate a whole trigger for each two bytes of [0,0,…].
+func checkListLengths(data []byte) error {
+	const shortestDate = len(`"2030-12-25",`)
+	var (
+		open           []byte // for each enclosing value: '{', '[', or 'd' for a list of dates
+		lastString     []byte
+		members, dates int
+	)
+	for i := 0; i < len(data); i++ {
+		switch c := data[i]; c {
+		case '"':
+			begin := i + 1
+			for i++; data[i] != '"'; i++ {
+				if data[i] == '\\' {
+					i++
+				}
+			}
+			lastString = data[begin:i]
+		case '{', '[':
+			if c == '[' && bytes.EqualFold(lastString, []byte("dates")) {
+				c = 'd'
+			}
+			open, lastString = append(open, c), nil
+		case '}', ']':
+			open = open[:len(open)-1]
+		case ',':
+			switch open[len(open)-1] {
+			case '[':
+				members++
+			case 'd':
+				dates++
+			}
+		}
+		if members > maxSize {
+			return checkLimits(members, 0)
+		}
+		if dates > len(data)/shortestDate {
+			return malformed(errors.New("a list of dates holds something else"))
+		}
+	}
+	return nil
 }
 
 func malformed(err error) error { return fmt.Errorf("trigger: malformed data: %w", err) }
@@ -57,14 +105,15 @@ func storable(t time.Time) bool {
 
 // A restorer rebuilds the triggers of one document, with bounded work.
 type restorer struct {
-	zones map[string]*time.Location
-	size  int // triggers so far
-	steps int // left for checking that calendars can fire
+	version int
+	zones   zoneCache
+	size    int // triggers so far
+	steps   int // left for loading zones and checking that calendars can fire
 }
 
 func (s storedTrigger) kinds() (n int) {
 	for _, set := range [...]bool{
-		s.At != nil, s.Every != nil, s.Cron != nil, s.Calendar != nil, len(s.And) > 0, len(s.Or) > 0,
+		s.At != nil, s.Every != nil, s.EveryDate != nil, s.Cron != nil, s.Calendar != nil, len(s.And) > 0, len(s.Or) > 0,
 		s.During != nil, s.Except != nil, s.Jitter != nil,
 	} {
 		if set {
@@ -82,9 +131,9 @@ func (r *restorer) restore(s storedTrigger, depth int) (Trigger, error) {
 	}
 	switch {
 	case r.steps <= 0:
-		return nil, fmt.Errorf("%w: the stored calendars take too long to check", ErrSearchLimit)
+		return nil, fmt.Errorf("%w: the stored calendars and zones take too long to check", ErrSearchLimit)
 	case s.kinds() != 1:
-		return nil, malformed(errors.New("a trigger needs exactly one of at, every, cron, calendar, and, or, during, except and jitter"))
+		return nil, malformed(errors.New("a trigger needs exactly one of at, every, every_date, cron, calendar, and, or, during, except and jitter"))
 	case s.At != nil:
 		if !storable(*s.At) {
 			return nil, malformed(errors.New("at is the zero time or out of range"))
@@ -92,6 +141,8 @@ func (r *restorer) restore(s storedTrigger, depth int) (Trigger, error) {
 		return &once{*s.At, restored}, nil
 	case s.Every != nil:
 		return r.interval(s.Every)
+	case s.EveryDate != nil:
+		return r.dateInterval(s.EveryDate)
 	case s.Cron != nil:
 		return r.cron(s.Cron)
 	case s.Calendar != nil:
@@ -101,7 +152,7 @@ func (r *restorer) restore(s storedTrigger, depth int) (Trigger, error) {
 		}
 		return newCalendar(s.Calendar.Fields, set, &r.steps)
 	case len(s.And) > 0:
-		return r.group(s.And, depth, newIntersection)
+		return r.intersection(s.And, depth)
 	case len(s.Or) > 0:
 		return r.group(s.Or, depth, newUnion)
 	case s.During != nil:
@@ -120,13 +171,18 @@ func (r *restorer) member(s storedTrigger, parentDepth int) (node, error) {
 	return asNode(t)
 }
 
-func (r *restorer) settings(s storedSettings) (_ settings, err error) {
-	loc := r.zones[s.Zone]
-	if loc == nil {
-		if loc, err = loadZone(s.Zone); err != nil {
-			return settings{}, fmt.Errorf("trigger: %w", err)
-		}
-		r.zones[s.Zone] = loc
+func (r *restorer) zone(name string) (*time.Location, error) {
+	const loadSteps = 2048 // one zone file has endless spellings
+	if r.zones[name] == nil && !strings.Contains(name, ":") {
+		r.steps -= loadSteps
+	}
+	return r.zones.load(name)
+}
+
+func (r *restorer) settings(s storedSettings) (settings, error) {
+	loc, err := r.zone(s.Zone)
+	if err != nil {
+		return settings{}, fmt.Errorf("trigger: %w", err)
 	}
 	set, err := newSettings([]Option{In(loc), Start(s.Start), End(s.End)})
 	set.origin = restored
@@ -140,11 +196,14 @@ func (r *restorer) cron(s *storedCron) (Trigger, error) {
 	if err != nil {
 		return nil, err
 	}
-	t, err := newCron(s.Spec, set, &r.steps)
+	t, err := parseCron(s.Spec, set, r.zone, &r.steps)
+	if err != nil {
+		return nil, fmt.Errorf("trigger: cron spec %.4096q: %w", s.Spec, err)
+	}
 	if _, every := t.(*interval); every && s.Start.IsZero() {
 		return nil, errNoStart // its times would depend on when it is read
 	}
-	return t, err
+	return t, nil
 }
 
 func (r *restorer) interval(s *storedInterval) (Trigger, error) {
@@ -166,6 +225,41 @@ func (r *restorer) interval(s *storedInterval) (Trigger, error) {
 	}
 	set.end = ending.end
 	return newInterval(period, set)
+}
+
+func (r *restorer) dateInterval(s *storedDateInterval) (Trigger, error) {
+	switch {
+	case r.version < 2:
+		return nil, malformed(errors.New("every_date needs format version 2"))
+	case s.Start.IsZero() == s.Made.IsZero() || !s.Made.IsZero() && !(bounds{}).contains(s.Made):
+		return nil, malformed(errors.New("every_date needs one of start and made"))
+	}
+	set, err := r.settings(s.storedSettings)
+	if err != nil {
+		return nil, err
+	}
+	t, err := newDateInterval(0, s.Months, s.Days, set)
+	if err != nil {
+		return nil, malformed(err)
+	}
+	v := t.(*dateInterval)
+	v.base, v.origin = later(s.Made, s.Start), restored
+	return v, nil
+}
+
+func (r *restorer) intersection(stored []storedTrigger, depth int) (Trigger, error) {
+	t, err := r.group(stored, depth, newIntersection)
+	if err != nil || len(stored) != 2 || stored[0].Cron == nil || !strings.HasPrefix(stored[0].Cron.Spec, joinedMark) {
+		return t, err
+	}
+	members := membersOf(t.(node))
+	cron, isCron := members[0].(*calendar)
+	if named, ok := members[1].(*calendar); ok && isCron {
+		if c := rejoin(cron, named); c != nil {
+			return c, nil
+		}
+	}
+	return t, nil
 }
 
 func (r *restorer) group(stored []storedTrigger, depth int, build func([]node) (*combination, error)) (Trigger, error) {
@@ -204,10 +298,10 @@ func (r *restorer) jitter(s *storedJitter, depth int) (Trigger, error) {
 	if s.Seed == nil || !storable(s.Made) {
 		return nil, malformed(errors.New("jitter needs both seed and made"))
 	}
-	j := &jitter{member, reach, s.LaterOnly, *s.Seed, restored, s.Made}
-	c, err := j.combine()
+	j := &jitter{member: member, reach: reach, laterOnly: s.LaterOnly, seed: *s.Seed, origin: restored, made: s.Made}
+	n, err := j.asNode()
 	if err != nil {
 		return nil, err
 	}
-	return j.asTrigger(c, newSearch(c, time.Local)).(Trigger), nil
+	return n.(Trigger), nil
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"strings"
 	"testing"
 	"time"
 
@@ -12,11 +13,11 @@ import (
 )
 
 type vector struct {
-	Spec, Every, Op, TZ, Why string
-	Fields                   *trigger.Fields
-	Of                       []vector
-	Start, End, After        time.Time
-	Next                     []time.Time
+	Spec, Text, Every, Op, TZ, Why string
+	Fields                         *trigger.Fields
+	Of                             []vector
+	Start, End, After              time.Time
+	Next                           []time.Time
 }
 
 func readVectors(t testing.TB, name string) (vs []vector) {
@@ -45,6 +46,8 @@ func (v vector) build(loc *time.Location) (trigger.Trigger, error) {
 		return trigger.And(members...)
 	case v.Op == "or":
 		return trigger.Or(members...)
+	case v.Text != "":
+		return trigger.Parse(v.Text, opts...)
 	case v.Fields != nil:
 		return trigger.Calendar(*v.Fields, opts...)
 	case v.Every != "":
@@ -59,7 +62,7 @@ func (v vector) build(loc *time.Location) (trigger.Trigger, error) {
 
 func TestVectors(t *testing.T) {
 	for name, count := range map[string]int{
-		"crontab": 606, "crontab_debian_only": 35, "fields": 300, "interval": 100, "combine": 100,
+		"crontab": 606, "crontab_debian_only": 35, "fields": 300, "interval": 100, "combine": 100, "dialects": 285,
 	} {
 		vs := readVectors(t, name)
 		if len(vs) != count {
@@ -76,8 +79,25 @@ func TestVectors(t *testing.T) {
 					n = max(n, 5) // a shorter list is complete
 				}
 				checkTimes(t, tr, v.After, n, v.Next)
+				for i := 1; i < len(v.Next); i++ {
+					if got := trigger.Prev(tr, v.Next[i]); !got.Equal(v.Next[i-1]) {
+						t.Errorf("Prev(%v, %v) = %v", tr, v.Next[i], got)
+					}
+				}
+				if v.Spec != "" {
+					checkParseAgrees(t, v, tr)
+				}
 			})
 		}
+	}
+}
+
+func checkParseAgrees(t *testing.T, v vector, want trigger.Trigger) {
+	got, err := trigger.Parse(v.Spec, trigger.In(zone(v.TZ)))
+	if f := strings.Fields(v.Spec); len(f) == 6 && f[3][0] != '*' && f[5][0] != '*' {
+		refusal(t, "more than one reading")(got, err)
+	} else if err != nil || !trigger.Same(got, want) {
+		t.Errorf("Parse(%q) = %v, %v", v.Spec, got, err)
 	}
 }
 
@@ -87,6 +107,9 @@ func TestInvalidVectors(t *testing.T) {
 		t.Errorf("%d cases, want 41", len(vs))
 	}
 	for _, v := range vs {
-		t.Run(v.Why, func(t *testing.T) { refusal(t, v.Spec, "want")(trigger.Cron(v.Spec)) })
+		t.Run(v.Why, func(t *testing.T) {
+			refusal(t, v.Spec, "want")(trigger.Cron(v.Spec))
+			refusal(t, v.Spec, "want")(trigger.Parse(v.Spec))
+		})
 	}
 }

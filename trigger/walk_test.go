@@ -66,7 +66,7 @@ func fires(rs []reading, step time.Duration, fixedTime bool, matches func(time.T
 	return ts
 }
 
-// compare asks tr from many instants of a walk, most of them near its middle.
+// compare asks for the next and the previous time of tr from many instants of a walk, most of them near its middle.
 func compare(t *testing.T, rng *rand.Rand, tr trigger.Trigger, rs []reading, want []time.Time) {
 	t.Helper()
 	first, middle, last := rs[0].instant, rs[len(rs)/2].instant, rs[len(rs)-1].instant
@@ -76,6 +76,12 @@ func compare(t *testing.T, rng *rand.Rand, tr trigger.Trigger, rs []reading, wan
 		if len(want) > 0 {
 			fire := want[rng.IntN(len(want))]
 			questions = append(questions, fire, later(fire.Add(-1), first))
+		}
+	}
+	for _, before := range questions[2:8] {
+		got := trigger.Prev(tr, before)
+		if i, _ := slices.BinarySearchFunc(want, before, time.Time.Compare); i > 0 && !got.Equal(want[i-1]) || i == 0 && !got.Before(first) {
+			t.Fatalf("%v before %v: got %v", tr, before, got.UTC())
 		}
 	}
 	for _, after := range questions {
@@ -154,6 +160,9 @@ func eachChange(t *testing.T, f func(t *testing.T, rng *rand.Rand, loc *time.Loc
 			}
 			if len(instants) == 1 {
 				t.Fatalf("no change in %v", years)
+			}
+			if testing.Short() {
+				instants = instants[len(instants)-1:]
 			}
 			for _, change := range instants {
 				f(t, rng, loc, change)

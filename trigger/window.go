@@ -9,8 +9,10 @@ import (
 	"time"
 )
 
-// maxDates is the most dates in one window.
-const maxDates = 10_000
+const (
+	maxDates      = 10_000 // in one window
+	maxDatesShown = 10     // of those, by String and Describe
+)
 
 // A Window is certain hours of certain days, for [During] and [Except]. It is
 // open whenever the clock shows a time inside it. At least one field is set,
@@ -19,15 +21,31 @@ type Window struct {
 	// From and To are times of day, as "09:00" or "09:00:30". From is inside
 	// the window and To is not. They default to "00:00" and "24:00". If To is
 	// the earlier, the window runs overnight and belongs to the day it opens on.
-	From string `json:"from,omitempty"`
-	To   string `json:"to,omitempty"`
+	From string `json:"from,omitempty" yaml:"from,omitempty" toml:"from,omitempty"`
+	To   string `json:"to,omitempty" yaml:"to,omitempty" toml:"to,omitempty"`
 
 	// DayOfWeek is read as in [Fields], for instance "mon-fri".
-	DayOfWeek string `json:"day_of_week,omitempty"`
+	DayOfWeek string `json:"day_of_week,omitempty" yaml:"day_of_week,omitempty" toml:"day_of_week,omitempty" mapstructure:"day_of_week"`
 
 	// Dates lists days, as "2030-12-25". Nil means any day; a list that is
 	// empty but not nil means none.
-	Dates []string `json:"dates,omitzero"`
+	Dates []string `json:"dates,omitzero" yaml:"dates,omitempty" toml:"dates,omitzero"`
+}
+
+// MarshalYAML writes nil Dates as no key and an empty list as one, which YAML's
+// field tags cannot tell apart. A struct that embeds a Window inherits this
+// method, so give the field a name if you write that struct as YAML.
+func (w Window) MarshalYAML() (any, error) {
+	written := struct {
+		From      string    `yaml:"from,omitempty"`
+		To        string    `yaml:"to,omitempty"`
+		DayOfWeek string    `yaml:"day_of_week,omitempty"`
+		Dates     *[]string `yaml:"dates,omitempty"`
+	}{From: w.From, To: w.To, DayOfWeek: w.DayOfWeek}
+	if w.Dates != nil {
+		written.Dates = &w.Dates
+	}
+	return written, nil
 }
 
 // During returns a trigger that fires at those times of t that lie inside w.
@@ -44,7 +62,7 @@ func Except(t Trigger, w Window, opts ...Option) (Trigger, error) {
 }
 
 func filterTrigger(t Trigger, w Window, keepInside bool, opts []Option) (Trigger, error) {
-	member, err := asNode(t)
+	member, err := asMember(t)
 	if err != nil {
 		return nil, err
 	}
@@ -87,7 +105,8 @@ func (f *filter) String() string {
 	}
 	parts := []string{cmp.Or(w.From, "00:00") + "-" + cmp.Or(w.To, "24:00"), w.DayOfWeek}
 	if w.Dates != nil {
-		parts = append(parts, fmt.Sprint(w.Dates))
+		shown := w.Dates[:min(len(w.Dates), maxDatesShown)]
+		parts = append(parts, fmt.Sprint(appendCount(slices.Clip(shown), int64(len(w.Dates)-len(shown)), "more date")))
 	}
 	window := strings.Join(strings.Fields(strings.Join(parts, " ")), " ")
 	return fmt.Sprintf("%s(%v, %s%v)", name, f.member, window, f.settings)

@@ -30,6 +30,32 @@ func zoneAt(loc *time.Location, unix int64) (offset, end int64) {
 	return int64(seconds), end
 }
 
+// firstShowing returns when the clock of loc first reaches or passes a reading.
+func firstShowing(loc *time.Location, wall int64, nanos int) time.Time {
+	offset, _ := zoneAt(loc, wall)
+	for begin := wall - offset - maxShift; ; {
+		offset, end := zoneAt(loc, begin)
+		switch {
+		case wall-offset < begin:
+			return time.Unix(begin, 0).In(loc)
+		case wall-offset < end:
+			return time.Unix(wall-offset, int64(nanos)).In(loc)
+		}
+		begin = end
+	}
+}
+
+// A zoneCache loads each name once.
+type zoneCache map[string]*time.Location
+
+func (z zoneCache) load(name string) (loc *time.Location, err error) {
+	if loc = z[name]; loc == nil {
+		loc, err = loadZone(name)
+		z[name] = loc
+	}
+	return loc, err
+}
+
 // zoneName returns "Local", "UTC", a fixed offset such as "+05:30", or else
 // the name that loc was loaded under.
 func zoneName(loc *time.Location) string {
@@ -84,9 +110,9 @@ func loadZone(name string) (*time.Location, error) {
 }
 
 // storableZone returns a name that loadZone turns back into loc.
-func storableZone(loc *time.Location) (string, error) {
+func storableZone(loc *time.Location, zones zoneCache) (string, error) {
 	name := zoneName(loc)
-	loaded, err := loadZone(name)
+	loaded, err := zones.load(name)
 	if err != nil {
 		return "", fmt.Errorf("trigger: cannot store the zone: %w", err)
 	}

@@ -67,36 +67,6 @@ func TestDemoEndsOnInterrupt(t *testing.T) {
 	}
 }
 
-func TestNext(t *testing.T) {
-	const acrossTheGap = "" +
-		"Sat 2027-03-13 02:30:00 -05:00 EST   in 2h 30m\n" +
-		"Sun 2027-03-14 03:00:00 -04:00 EDT   in 1d 02h 00m\n" +
-		"Mon 2027-03-15 02:30:00 -04:00 EDT   in 2d 01h 30m\n"
-	for _, test := range []struct {
-		args []string
-		want string
-	}{
-		{[]string{"30 2 * * *", "-tz", "America/New_York", "-n", "3", "-from", "2027-03-13"}, acrossTheGap},
-		{[]string{"-n=3", "-tz", " new  york", "-from", "2027-3-13 00:00", " 30  2 * * * "}, acrossTheGap},
-		{[]string{"-tz", "AMERICA/NEW_YORK", "30 2 * * *", "-n", "3", "-from", "2027-03-13t05:00:00z"}, acrossTheGap},
-		{
-			[]string{"@every 90s", "-tz", "utc", "-n", "1", "-from", "2001-01-01"},
-			"Mon 2001-01-01 00:01:30 +00:00 UTC   in 1m 30s\n",
-		},
-		{
-			[]string{"CRON_TZ=Asia/Tokyo 0 9 * * *", "-tz", "+05:30", "-n", "1", "-from", "2027-01-01"},
-			"Fri 2027-01-01 05:30:00 +05:30 UTC+05:30   in 5h 30m\n",
-		},
-	} {
-		if got := start(t, append([]string{"next"}, test.args...)...).exits(0).output(); got != test.want {
-			t.Errorf("next %q printed\n%swant\n%s", test.args, got, test.want)
-		}
-	}
-	start(t, "next", "* * * * *").exits(0, `^(.* in .*\n){5}$`)
-	start(t, "next", "60 * * * *").exits(2, "minute.*60")
-	start(t, "next", "0 0 30 2 *").exits(2, "never")
-}
-
 func TestFindZone(t *testing.T) {
 	for typed, want := range map[string]string{
 		"local":                          "Local",

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"os"
 	"strings"
 	"time"
 
@@ -10,16 +11,20 @@ import (
 
 const nextHelp = `Usage: loopdemo next SPEC [flags]
 
-Lists the next times of a cron schedule. Quote SPEC, or the shell will split it and turn each *
-into file names. Flags may stand before or after it.
+Describes a schedule and lists its next times. Quote SPEC, or the shell will split it and turn
+each * into file names. Flags may stand before or after it.
 
   SPEC is  [CRON_TZ=zone] [second] minute hour day-of-month month day-of-week
-  or       @yearly, @monthly, @weekly, @daily, @hourly or '@every 90s'
+  or       @yearly, @monthly, @weekly, @daily, @hourly, '@every 90s' or '@every 2d'
+  or       cron(...), rate(...) or at(...) from AWS EventBridge, quartz(...) or spring(...)
+  or       OnCalendar=... from systemd, or an RFC 3339 time
 
 Examples:
   loopdemo next '30 2 * * *' -tz America/New_York -n 5
   loopdemo next '30 2 * * *' -tz 'new york' -from 2027-03-13
-  loopdemo next '0 9 * * fri#2'
+  loopdemo next 'cron(0 12 ? * 2 *)' -tz utc
+  loopdemo next 'OnCalendar=Mon..Fri 09:30'
+  loopdemo next 'H H(0-7) * * *' -key backup
 `
 
 func next(args []string) error {
@@ -28,6 +33,7 @@ func next(args []string) error {
 	flags.count(&count, "n", 1, 10_000, "the `number` of times to list, up to 10,000")
 	zoneName := flags.String("tz", "Local", "the `zone` of the schedule: Europe/Berlin, tokyo, UTC, +05:30")
 	fromText := flags.String("from", "now", "list what comes after this `time`: 2027-03-13, '2027-03-13 09:30' or RFC 3339")
+	key := flags.String("key", "loopdemo", "the `name` from which an H in SPEC is picked")
 	operands, err := flags.parseOperands(args)
 	switch {
 	case err != nil:
@@ -45,11 +51,16 @@ func next(args []string) error {
 	if err != nil {
 		return err
 	}
-	// Start anchors an @every at from.
-	schedule, err := trigger.Cron(operands[0], trigger.In(zone), trigger.Start(from))
+	schedule, err := readSchedule(operands[0], trigger.In(zone), trigger.Hash(*key))
 	if err != nil {
-		return usagef("%s", strings.TrimPrefix(err.Error(), "trigger: "))
+		return err
 	}
+	if interval, ok := schedule.(interface {
+		CountFrom(time.Time) trigger.Trigger
+	}); ok {
+		schedule = interval.CountFrom(from)
+	}
+	fmt.Println(trigger.Describe(schedule))
 	listed := 0
 	for when := range trigger.Times(schedule, from, time.Time{}) {
 		fmt.Printf("%s   in %s\n", when.In(zone).Format("Mon 2006-01-02 15:04:05.999 -07:00 MST"), span(from, when))
@@ -59,6 +70,20 @@ func next(args []string) error {
 	}
 	fmt.Println("There is no later time.")
 	return nil
+}
+
+// readSchedule takes what Parse does and, with a warning, ambiguous text that Cron reads.
+func readSchedule(text string, opts ...trigger.Option) (trigger.Trigger, error) {
+	schedule, err := trigger.Parse(text, opts...)
+	if err == nil {
+		return schedule, nil
+	}
+	complaint := strings.TrimPrefix(err.Error(), "trigger: ")
+	if schedule, err = trigger.Cron(text, opts...); err != nil {
+		return nil, usagef("%s", complaint)
+	}
+	fmt.Fprintf(os.Stderr, "loopdemo: warning: %s\nThese are its times as trigger.Cron reads it.\n", complaint)
+	return schedule, nil
 }
 
 // parseTime reads a time in zone, unless it carries an offset of its own.

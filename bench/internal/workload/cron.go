@@ -11,7 +11,7 @@ import (
 	"github.com/tickloop/tickloop/trigger"
 )
 
-// A Spec is one schedule in the two dialects.
+// A Spec is one schedule in the dialects of robfig/cron and go-quartz.
 type Spec struct{ Cron, Quartz string }
 
 // A Parser turns a spec into something with a Next method.
@@ -20,6 +20,13 @@ type Parser func(Spec, *time.Location) (cron.Schedule, error)
 // ParseTrigger is trigger.Cron.
 func ParseTrigger(spec Spec, loc *time.Location) (cron.Schedule, error) {
 	return trigger.Cron(spec.Cron, trigger.In(loc))
+}
+
+// ParseDialect is trigger.Parse of text, which must mean what the Spec does.
+func ParseDialect(text string) Parser {
+	return func(_ Spec, loc *time.Location) (cron.Schedule, error) {
+		return trigger.Parse(text, trigger.In(loc), trigger.Hash("bench"))
+	}
 }
 
 // ParseRobfig is robfig/cron's standard parser.

@@ -62,7 +62,8 @@
 // thread that blocks on a bare timerfd shows what the machine itself allows.
 //
 // 14, cron: Next from 2,048 random instants in four years, none within two hours of a
-// change of clocks. Every answer is compared with robfig/cron's.
+// change of clocks. Every answer is compared with robfig/cron's. Each schedule is also
+// written in five other dialects, and set against robfig/cron on the crontab form.
 //
 // 15, jobs: CPU time to parse and add daily jobs at random minutes.
 //

@@ -3,15 +3,18 @@ module github.com/tickloop/tickloop/bench
 go 1.25.0
 
 require (
+	github.com/BurntSushi/toml v1.6.0
 	github.com/go-co-op/gocron/v2 v2.23.2
 	github.com/jonboulle/clockwork v0.5.0
 	github.com/panjf2000/gnet/v2 v2.9.7
+	github.com/pelletier/go-toml/v2 v2.4.3
 	github.com/prometheus/client_golang v1.24.1
 	github.com/reugn/go-quartz v0.15.2
 	github.com/robfig/cron/v3 v3.0.1
 	github.com/tickloop/tickloop v0.0.0
 	github.com/zeromicro/go-zero v1.11.0
 	go.uber.org/goleak v1.3.0
+	go.yaml.in/yaml/v3 v3.0.5
 	golang.org/x/sys v0.47.0
 	gonum.org/v1/plot v0.17.0
 )

@@ -3,48 +3,37 @@ package loop
 import (
 	"flag"
 	"maps"
-	"os"
 	"slices"
 	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
-
-	"pgregory.net/rapid"
 )
 
 // The model test drives a whole loop, in fake time and with no slack, beside a reference that
 // knows no store, shard or alarm. After every operation the two must agree. To search further:
 //
-//	go test ./loop -run Model -rapid.seed=0 -rapid.checks=10000
+//	go test ./loop -run Model -model.seeds=10000
+
+var modelSeeds = flag.Uint64("model.seeds", 150, "how many random sequences the model test runs")
 
 func TestLoopAgreesWithItsModel(t *testing.T) {
-	defaultRapidFlag(t, "rapid.seed", "RAPID_SEED", "1")
-	defaultRapidFlag(t, "rapid.checks", "RAPID_CHECKS", "600")
-	defaultRapidFlag(t, "rapid.steps", "RAPID_STEPS", "100")
+	const steps = 100
+	seeds := *modelSeeds
+	if testing.Short() {
+		seeds /= 5
+	}
 	for _, backend := range []Backend{Epoll, Wheel} {
-		t.Run(backend.String(), rapid.MakeCheck(func(t *rapid.T) {
-			rapid.SyncTest(t, func(t *rapid.T) {
-				w := newModelWorld(t, backend)
-				defer w.end()
-				t.Repeat(w.actions())
-			})
-		}))
-	}
-}
-
-// defaultRapidFlag sets one of rapid's flags for this test, unless the user has.
-func defaultRapidFlag(t *testing.T, name, variable, value string) {
-	given := os.Getenv(variable) != ""
-	flag.Visit(func(f *flag.Flag) { given = given || f.Name == name })
-	if given {
-		return
-	}
-	setting := flag.Lookup(name).Value
-	before := setting.String()
-	t.Cleanup(func() { _ = setting.Set(before) }) // it held that value before
-	if err := setting.Set(value); err != nil {
-		t.Fatal(err)
+		t.Run(backend.String(), func(t *testing.T) {
+			for seed := range seeds {
+				synctest.Test(t, func(t *testing.T) {
+					run := newModelRun(t, seed)
+					w := newModelWorld(run, backend)
+					defer w.end()
+					run.repeat(steps, w.actions(), w.check)
+				})
+			}
+		})
 	}
 }
 
@@ -62,7 +51,7 @@ type modelWorld struct {
 	jobs   []*modelJob
 }
 
-func newModelWorld(t *rapid.T, backend Backend) *modelWorld {
+func newModelWorld(t *modelRun, backend Backend) *modelWorld {
 	w := new(modelWorld)
 	l, err := New(WithBackend(backend), WithSlack(0), withShards(2), w.clock.option())
 	if err != nil {
@@ -145,47 +134,39 @@ func (c *modelCalls) takeCalls() (got []time.Duration) {
 	return got
 }
 
-func (c *modelCalls) compare(t *rapid.T, kind string, i int) {
+func (c *modelCalls) compare(t *modelRun, kind string, i int) {
 	if got := c.takeCalls(); !slices.Equal(got, c.want) {
 		t.Fatalf("%s %d was called for %v, want %v", kind, i, got, c.want)
 	}
 	c.want = nil
 }
 
-func agree[T comparable](t *rapid.T, what string, got, want T) {
+func agree[T comparable](t *modelRun, what string, got, want T) {
 	t.Helper()
 	if got != want {
 		t.Fatalf("%s is %v, want %v", what, got, want)
 	}
 }
 
-func oneOf[T any](t *rapid.T, what string, all []T) T {
-	if len(all) == 0 {
-		t.Skip("there is no " + what)
-	}
-	return all[rapid.IntRange(0, len(all)-1).Draw(t, what)]
-}
-
 // drawSpan favours round values, so that deadlines often coincide with each other and with now.
-func drawSpan(t *rapid.T, what string) time.Duration {
+func drawSpan(t *modelRun, what string) time.Duration {
 	unit := oneOf(t, "unit", []time.Duration{time.Second, 100 * time.Millisecond, time.Millisecond, 20 * time.Microsecond, 1})
-	return time.Duration(rapid.IntRange(0, 9).Draw(t, what)) * unit
+	return time.Duration(t.drawInt(what, 0, 9)) * unit
 }
 
-func (w *modelWorld) actions() map[string]func(*rapid.T) {
-	wait := func(t *rapid.T) {
+func (w *modelWorld) actions() map[string]func(*modelRun) {
+	wait := func(t *modelRun) {
 		d := drawSpan(t, "wait")
 		time.Sleep(d)
 		w.now += d
 	}
-	actions := map[string]func(*rapid.T){
-		"":           w.check,
+	actions := map[string]func(*modelRun){
 		"Wait":       wait,
 		"Wait again": wait,
 		"Wait more":  wait,
-		"Close": func(t *rapid.T) {
-			if w.now < 20*time.Second || rapid.IntRange(0, 3).Draw(t, "chance") != 3 {
-				t.Skip("little happens after Close")
+		"Close": func(t *modelRun) {
+			if w.now < 20*time.Second || t.drawInt("chance", 0, 3) != 3 {
+				t.skipAction("little happens after Close")
 			}
 			agree(t, "Close", w.loop.Close(), nil)
 			w.closed = true
@@ -206,7 +187,7 @@ func (w *modelWorld) actions() map[string]func(*rapid.T) {
 	return actions
 }
 
-func (w *modelWorld) check(t *rapid.T) {
+func (w *modelWorld) check(t *modelRun) {
 	synctest.Wait()
 	var pending, running int
 	count := func(isPending, isRunning bool) {

@@ -6,8 +6,6 @@ import (
 	"testing/synctest"
 	"time"
 
-	"pgregory.net/rapid"
-
 	"github.com/tickloop/tickloop/trigger"
 )
 
@@ -53,8 +51,8 @@ func (m *modelJob) after(at time.Duration) time.Duration {
 }
 
 // follow draws a new timetable. It returns no trigger for a period of elapsed time.
-func (m *modelJob) follow(t *rapid.T, w *modelWorld) trigger.Trigger {
-	onWall := rapid.Bool().Draw(t, "by the wall clock")
+func (m *modelJob) follow(t *modelRun, w *modelWorld) trigger.Trigger {
+	onWall := t.drawBool("by the wall clock")
 	if onWall != m.onWall {
 		m.handled = longAgo
 	}
@@ -109,7 +107,7 @@ func (m *modelJob) seeStep(w *modelWorld) {
 	m.next = min(m.next, m.after(max(m.now(w), m.handled)))
 }
 
-func (m *modelJob) check(t *rapid.T, w *modelWorld, i int) {
+func (m *modelJob) check(t *modelRun, w *modelWorld, i int) {
 	m.catchUp(w, false)
 	m.compare(t, "job", i)
 	next := m.job.Next()
@@ -123,7 +121,7 @@ func (m *modelJob) check(t *rapid.T, w *modelWorld, i int) {
 }
 
 // allowed checks the result of a call that fails once the job has ended.
-func (m *modelJob) allowed(t *rapid.T, w *modelWorld, err error) bool {
+func (m *modelJob) allowed(t *modelRun, w *modelWorld, err error) bool {
 	want := m.reason
 	if w.closed {
 		want = ErrClosed
@@ -134,9 +132,9 @@ func (m *modelJob) allowed(t *rapid.T, w *modelWorld, err error) bool {
 	return err == nil
 }
 
-func (w *modelWorld) addJob(t *rapid.T) {
+func (w *modelWorld) addJob(t *modelRun) {
 	if len(w.loop.Jobs()) >= 3 {
-		t.Skip("there are enough jobs")
+		t.skipAction("there are enough jobs")
 	}
 	m := &modelJob{handled: longAgo, last: w.now + w.wallOffset}
 	run := func(ctx context.Context) error {
@@ -155,8 +153,8 @@ func (w *modelWorld) addJob(t *rapid.T) {
 }
 
 // stepWallClock tells the loop of the step, as the kernel does.
-func (w *modelWorld) stepWallClock(t *rapid.T) {
-	step := time.Duration(rapid.IntRange(-200, 200).Draw(t, "tenths of a second")) * time.Second / 10
+func (w *modelWorld) stepWallClock(t *modelRun) {
+	step := time.Duration(t.drawInt("tenths of a second", -200, 200)) * time.Second / 10
 	w.clock.step(step)
 	w.wallOffset += step
 	w.loop.jobs.wallClockEvent()
@@ -166,17 +164,17 @@ func (w *modelWorld) stepWallClock(t *rapid.T) {
 	}
 }
 
-func (w *modelWorld) jobActions() map[string]func(*rapid.T) {
-	on := func(act func(*rapid.T, *modelJob)) func(*rapid.T) {
-		return func(t *rapid.T) { act(t, oneOf(t, "job", w.jobs)) }
+func (w *modelWorld) jobActions() map[string]func(*modelRun) {
+	on := func(act func(*modelRun, *modelJob)) func(*modelRun) {
+		return func(t *modelRun) { act(t, oneOf(t, "job", w.jobs)) }
 	}
-	return map[string]func(*rapid.T){
+	return map[string]func(*modelRun){
 		"Add a job":           w.addJob,
 		"Step the wall clock": w.stepWallClock,
-		"Job.Pause": on(func(t *rapid.T, m *modelJob) {
+		"Job.Pause": on(func(t *modelRun, m *modelJob) {
 			m.paused = m.allowed(t, w, m.job.Pause())
 		}),
-		"Job.Resume": on(func(t *rapid.T, m *modelJob) {
+		"Job.Resume": on(func(t *modelRun, m *modelJob) {
 			if !m.allowed(t, w, m.job.Resume()) || !m.paused {
 				return
 			}
@@ -185,28 +183,28 @@ func (w *modelWorld) jobActions() map[string]func(*rapid.T) {
 				m.next = m.after(from)
 			}
 		}),
-		"Job.RunNow": on(func(t *rapid.T, m *modelJob) {
+		"Job.RunNow": on(func(t *modelRun, m *modelJob) {
 			if err := m.job.RunNow(); m.running && m.reason == nil {
 				agree(t, "RunNow", err, ErrBusy)
 			} else if m.allowed(t, w, err) {
 				m.start(w.now + w.wallOffset)
 			}
 		}),
-		"Job.Reschedule": on(func(t *rapid.T, m *modelJob) {
+		"Job.Reschedule": on(func(t *modelRun, m *modelJob) {
 			if schedule := m.follow(t, w); schedule != nil {
 				m.allowed(t, w, m.job.Reschedule(schedule))
 			} else {
 				m.allowed(t, w, m.job.RescheduleEvery(m.period))
 			}
 		}),
-		"Job.Cancel": on(func(_ *rapid.T, m *modelJob) {
+		"Job.Cancel": on(func(_ *modelRun, m *modelJob) {
 			m.job.Cancel()
 			m.end(context.Canceled)
 		}),
-		"Block or unblock a job's next calls": on(func(_ *rapid.T, m *modelJob) { m.setBlocks(!m.blocks) }),
-		"Release a job's call": on(func(t *rapid.T, m *modelJob) {
+		"Block or unblock a job's next calls": on(func(_ *modelRun, m *modelJob) { m.setBlocks(!m.blocks) }),
+		"Release a job's call": on(func(t *modelRun, m *modelJob) {
 			if !m.running {
-				t.Skip("it is not running")
+				t.skipAction("it is not running")
 			}
 			m.release()
 			m.finish()

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"testing/synctest"
 	"time"
-
-	"pgregory.net/rapid"
 )
 
 type modelTimer struct {
@@ -44,7 +42,7 @@ func (m *modelTimer) arm(w *modelWorld, d time.Duration) (wasPending bool) {
 }
 
 // serve expects the oldest StopWait to return now.
-func (m *modelTimer) serve(t *rapid.T, wantErr error) {
+func (m *modelTimer) serve(t *modelRun, wantErr error) {
 	synctest.Wait()
 	waiter := m.waiters[0]
 	m.waiters = m.waiters[1:]
@@ -55,7 +53,7 @@ func (m *modelTimer) serve(t *rapid.T, wantErr error) {
 	}
 }
 
-func (m *modelTimer) check(t *rapid.T, w *modelWorld, i int) {
+func (m *modelTimer) check(t *modelRun, w *modelWorld, i int) {
 	if m.pending && !m.running && m.deadline <= w.now {
 		m.pending = false
 		m.expect(m.deadline)
@@ -71,42 +69,42 @@ func (m *modelTimer) check(t *rapid.T, w *modelWorld, i int) {
 	}
 }
 
-func (w *modelWorld) timerActions() map[string]func(*rapid.T) {
-	on := func(act func(*rapid.T, *modelTimer)) func(*rapid.T) {
-		return func(t *rapid.T) { act(t, oneOf(t, "timer", w.timers)) }
+func (w *modelWorld) timerActions() map[string]func(*modelRun) {
+	on := func(act func(*modelRun, *modelTimer)) func(*modelRun) {
+		return func(t *modelRun) { act(t, oneOf(t, "timer", w.timers)) }
 	}
-	return map[string]func(*rapid.T){
-		"AfterFunc": on(func(t *rapid.T, m *modelTimer) {
+	return map[string]func(*modelRun){
+		"AfterFunc": on(func(t *modelRun, m *modelTimer) {
 			if m.pending || m.running {
-				t.Skip("the timer is in use")
+				t.skipAction("the timer is in use")
 			}
 			d := drawSpan(t, "delay")
 			m.timer = w.loop.AfterFunc(d, func() { m.call(w.elapsed()) }, m.options()...)
 			m.arm(w, d)
 		}),
-		"Reset": on(func(t *rapid.T, m *modelTimer) {
+		"Reset": on(func(t *modelRun, m *modelTimer) {
 			d := drawSpan(t, "delay")
 			agree(t, "Reset", m.timer.Reset(d), m.arm(w, d))
 		}),
 		// The second Reset moves the timer in place, so the third may need no lock.
-		"Reset thrice": on(func(t *rapid.T, m *modelTimer) {
+		"Reset thrice": on(func(t *modelRun, m *modelTimer) {
 			for range 3 {
 				d := 1 + drawSpan(t, "delay")
 				agree(t, "Reset", m.timer.Reset(d), m.arm(w, d))
 			}
 		}),
-		"ResetAt": on(func(t *rapid.T, m *modelTimer) {
+		"ResetAt": on(func(t *modelRun, m *modelTimer) {
 			d := drawSpan(t, "delay") - time.Millisecond
 			agree(t, "ResetAt", m.timer.ResetAt(time.Now().Add(d)), m.arm(w, d))
 		}),
-		"Stop": on(func(t *rapid.T, m *modelTimer) {
-			if rapid.Bool().Draw(t, "by the zero time") {
+		"Stop": on(func(t *modelRun, m *modelTimer) {
+			if t.drawBool("by the zero time") {
 				agree(t, "ResetAt", m.timer.ResetAt(time.Time{}), m.stop())
 			} else {
 				agree(t, "Stop", m.timer.Stop(), m.stop())
 			}
 		}),
-		"StopWait": on(func(t *rapid.T, m *modelTimer) {
+		"StopWait": on(func(t *modelRun, m *modelTimer) {
 			ctx, giveUp := context.WithCancel(context.Background())
 			waiter := &modelWaiter{giveUp: giveUp, done: make(chan struct{})}
 			m.waiters = append(m.waiters, waiter)
@@ -118,19 +116,19 @@ func (w *modelWorld) timerActions() map[string]func(*rapid.T) {
 				m.serve(t, nil)
 			}
 		}),
-		"Give up a StopWait": on(func(t *rapid.T, m *modelTimer) {
+		"Give up a StopWait": on(func(t *modelRun, m *modelTimer) {
 			if len(m.waiters) == 0 {
-				t.Skip("nothing waits")
+				t.skipAction("nothing waits")
 			}
 			m.waiters[0].giveUp()
 			m.serve(t, context.Canceled)
 		}),
-		"Block or unblock a timer's next calls": on(func(_ *rapid.T, m *modelTimer) {
+		"Block or unblock a timer's next calls": on(func(_ *modelRun, m *modelTimer) {
 			m.setBlocks(!m.blocks && !m.inline)
 		}),
-		"Release a timer's call": on(func(t *rapid.T, m *modelTimer) {
+		"Release a timer's call": on(func(t *modelRun, m *modelTimer) {
 			if !m.running {
-				t.Skip("it is not running")
+				t.skipAction("it is not running")
 			}
 			m.release()
 			for len(m.waiters) > 0 {
@@ -153,7 +151,7 @@ type modelIdle struct {
 	timeout, touched time.Duration
 }
 
-func (m *modelIdle) check(t *rapid.T, w *modelWorld, i int) {
+func (m *modelIdle) check(t *modelRun, w *modelWorld, i int) {
 	earliest := m.touched + m.timeout
 	latest := earliest + m.timeout/16
 	for _, at := range m.takeCalls() {
@@ -167,22 +165,22 @@ func (m *modelIdle) check(t *rapid.T, w *modelWorld, i int) {
 	}
 }
 
-func (w *modelWorld) idleActions() map[string]func(*rapid.T) {
-	return map[string]func(*rapid.T){
-		"Idle.Reset": func(t *rapid.T) {
+func (w *modelWorld) idleActions() map[string]func(*modelRun) {
+	return map[string]func(*modelRun){
+		"Idle.Reset": func(t *modelRun) {
 			m := oneOf(t, "idle", w.idles)
 			timeout := oneOf(t, "timeout", []time.Duration{time.Second, 333 * time.Millisecond, 7 * time.Second, 0, -1})
 			agree(t, "Idle.Reset", m.idle.Reset(timeout), m.pending)
 			m.pending, m.timeout, m.touched = timeout > 0 && !w.closed, timeout, w.now
 		},
-		"Idle.Touch": func(t *rapid.T) {
+		"Idle.Touch": func(t *modelRun) {
 			m := oneOf(t, "idle", w.idles)
 			m.idle.Touch()
 			m.touched = w.now
 		},
-		"Idle.Stop": func(t *rapid.T) {
+		"Idle.Stop": func(t *modelRun) {
 			m := oneOf(t, "idle", w.idles)
-			if rapid.Bool().Draw(t, "wait") {
+			if t.drawBool("wait") {
 				stopped, err := m.idle.StopWait(context.Background())
 				agree(t, "Idle.StopWait's error", err, nil)
 				agree(t, "Idle.StopWait", stopped, m.pending)

@@ -16,7 +16,8 @@ const (
 	// Boottime counts elapsed time, with the time spent in suspend.
 	Boottime
 	// RealtimeAlarm is Realtime, and its timers wake a suspended machine.
-	// Creating and arming one needs CAP_WAKE_ALARM.
+	// Creating and arming one needs CAP_WAKE_ALARM. Unlike on Realtime, a
+	// delay given to [Timer.Arm] follows steps of the clock.
 	RealtimeAlarm
 	// BoottimeAlarm is Boottime, and its timers wake a suspended machine.
 	// Creating and arming one needs CAP_WAKE_ALARM.

@@ -58,6 +58,10 @@ func New(c Clock) (*Timer, error) {
 // Arm sets t to expire after delay, and every period from then on. A delay of
 // zero or less expires at once. A period of zero means once; a negative one is
 // an error. Arm allocates nothing.
+//
+// On [Realtime] the kernel measures delay and period as on [Monotonic]. On
+// [RealtimeAlarm] it turns the delay into a date, so a step of the wall clock
+// brings the expiry forward or puts it off. [BoottimeAlarm] ignores steps.
 func (t *Timer) Arm(delay, period time.Duration) error {
 	return t.set(relative, expiryOf(delay), period)
 }

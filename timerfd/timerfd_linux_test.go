@@ -59,6 +59,7 @@ func expectRemaining(t *testing.T, timer *Timer, least, most, wantPeriod time.Du
 }
 
 func TestEveryClockFiresAndNeverEarly(t *testing.T) {
+	t.Parallel()
 	const delay = 5 * time.Millisecond
 	for c := Monotonic; c.known(); c++ {
 		t.Run(c.String(), func(t *testing.T) {

@@ -56,6 +56,7 @@ func park(ctx context.Context, timer *Timer) <-chan error {
 }
 
 func TestWaitersKeepTheirOwnContexts(t *testing.T) {
+	t.Parallel()
 	timer := newTimer(t, Monotonic)
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
@@ -72,6 +73,7 @@ func TestWaitersKeepTheirOwnContexts(t *testing.T) {
 }
 
 func TestPeriodicTimerServesEveryWaiter(t *testing.T) {
+	t.Parallel()
 	timer := newTimer(t, Monotonic)
 	var outcomes []<-chan error
 	for range 20 {
@@ -84,6 +86,7 @@ func TestPeriodicTimerServesEveryWaiter(t *testing.T) {
 }
 
 func TestCancelRacingExpiryLosesNothing(t *testing.T) {
+	t.Parallel()
 	timer := newTimer(t, Monotonic)
 	for i := range 500 {
 		ctx, cancel := context.WithCancel(t.Context())

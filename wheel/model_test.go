@@ -192,11 +192,16 @@ func (d *driver) step(rng *rand.Rand, spread int) {
 }
 
 func TestAgainstModel(t *testing.T) {
+	runs := 4
+	if testing.Short() {
+		runs = 1
+	}
 	for _, start := range []uint64{0, 1<<36 - 100, 1<<63 - 5000, math.MaxUint64 - 1<<20} {
 		for _, spread := range []int{4, 8, 14, 26, 45, 64} {
 			t.Run(fmt.Sprintf("start=%#x/spread=%d", start, spread), func(t *testing.T) {
+				t.Parallel()
 				rng := rand.New(rand.NewPCG(start, uint64(spread)))
-				for range 4 {
+				for range runs {
 					d := &driver{T: t}
 					for id := range d.entries {
 						d.entries[id].Value = id

@@ -17,14 +17,20 @@ func (l *Loop) Sleep(ctx context.Context, d time.Duration) error {
 	}
 	s := &sleeper{woken: make(chan struct{})}
 	l.sleepers.Bind(s, l.engine.System)
-	s.timer.Reset(d)
+	if !s.start(d) {
+		<-l.Done()
+		return ErrClosed
+	}
+	// Selecting on l.Done would have every sleep of the loop lock that one channel.
 	select {
 	case <-s.woken:
-		return nil
+		if !s.discarded {
+			return nil
+		}
+		<-l.Done()
 	case <-ctx.Done():
-	case <-l.Done():
+		s.timer.Stop()
 	}
-	s.timer.Stop()
 	return l.interruption(ctx)
 }
 
@@ -37,11 +43,27 @@ func (l *Loop) interruption(ctx context.Context) error {
 }
 
 type sleeper struct {
-	timer engine.Timer // must stay first
-	woken chan struct{}
+	timer     engine.Timer // must stay first
+	woken     chan struct{}
+	discarded bool // the loop is closing; set before woken is closed
+}
+
+// start reports false if the loop is closing.
+func (s *sleeper) start(d time.Duration) bool {
+	now := s.timer.Now()
+	when := engine.After(now, d)
+	locked := s.timer.Lock()
+	open := !locked.Closed()
+	locked.ArmAndUnlock(when, now)
+	return open
 }
 
 func (s *sleeper) wake() { close(s.woken) }
+
+func (s *sleeper) discard() {
+	s.discarded = true
+	close(s.woken)
+}
 
 // ChanTimer is a one-shot timer for select loops. It needs no worker. After Stop or Reset
 // returns, no value from before the call is received.

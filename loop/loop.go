@@ -41,7 +41,7 @@ func New(opts ...Option) (*Loop, error) {
 	}
 	l := &Loop{engine: e, idleClock: idle.NewClock(e), observe: c.observe, isDefault: c.Resident}
 	l.timers = engine.NewKind(e, engine.Behavior[Timer]{Fire: (*Timer).fire, Name: (*Timer).name})
-	l.sleepers = engine.NewKind(e, engine.Behavior[sleeper]{Fire: (*sleeper).wake})
+	l.sleepers = engine.NewKind(e, engine.Behavior[sleeper]{Fire: (*sleeper).wake, Discard: (*sleeper).discard})
 	l.senders = engine.NewKind(e, engine.Behavior[sender]{Fire: (*sender).send})
 	l.idles = idle.NewKind(l.idleClock, (*Idle).core, (*Idle).fire, (*Idle).name)
 	l.conns = idleconn.NewGroup(e, l.idleClock, func(f func()) { l.AfterFunc(0, f) })

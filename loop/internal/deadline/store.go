@@ -157,8 +157,8 @@ func (s *Store) AddDue(e *Entry, when int64) {
 // ReturnDue puts an entry that was removed from the due list back at its head.
 func (s *Store) ReturnDue(e *Entry) { s.arena.pushFront(s.due, e) }
 
-// Discard marks every entry as being in no store. It leaves s unusable.
-func (s *Store) Discard() {
+// Discard marks every entry as being in no store, and passes it to dropped. It leaves s unusable.
+func (s *Store) Discard(dropped func(*Entry)) {
 	for _, c := range s.arena.chunks.byID {
 		if c == nil {
 			continue
@@ -167,6 +167,7 @@ func (s *Store) Discard() {
 			if e != nil {
 				e.freeze()
 				e.place = nowhere
+				dropped(e)
 			}
 		}
 	}

@@ -72,7 +72,7 @@ func TestDiscardReleasesEntriesOfEveryStage(t *testing.T) {
 			t.Fatalf("only stages %v are in use", stages)
 		}
 		m.set(m.all[2], Never-1)
-		m.store.Discard()
+		m.store.Discard(func(*Entry) {})
 		for i, e := range m.entries {
 			if e.Stored() || e.Extend(Never) {
 				t.Fatalf("entry %d is still in the store", i)

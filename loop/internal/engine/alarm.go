@@ -58,17 +58,17 @@ func (a *alarm) wakeBy(when int64) {
 	}
 }
 
-// acquire makes the caller the reactor, if nobody is and the wake-up is due. With early, it need
+// acquire makes the caller the reactor, if nobody is and the wake-up is due. With resuming, it need
 // not be due. It also reports whether the wake-up was a shared one.
-func (a *alarm) acquire(early bool) (ok, shared bool) {
+func (a *alarm) acquire(resuming bool) (ok, shared bool) {
 	a.mu.Lock()
-	ok = !a.active && !a.closed && (early || a.isDue())
+	ok = !a.active && !a.closed && (resuming || a.isDue())
 	a.active, shared = a.active || ok, a.shared
 	a.mu.Unlock()
 	if !ok {
 		return false, false
 	}
-	if !early {
+	if !resuming {
 		a.spin()
 	}
 	a.cancelSleep()

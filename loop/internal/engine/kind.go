@@ -15,6 +15,8 @@ type Behavior[T any] struct {
 	// Name, if set, names a running callback in errors and warnings. It is called under the
 	// shard's lock.
 	Name func(owner *T) string
+	// Discard, if set, is called under the shard's lock for a timer that closing disarms.
+	Discard func(owner *T)
 	// Postpone, if set, makes the timers lazy: whenever one seems about to fire, the engine asks
 	// for its true deadline, under the shard's lock. An answer that is not later changes nothing.
 	Postpone func(owner *T, now int64) int64
@@ -34,6 +36,7 @@ type Kind[T any] struct {
 type kind struct {
 	fire     func(*Timer)
 	name     func(*Timer) string
+	discard  func(*Timer) // may be nil
 	postpone func(*Timer, int64) int64
 }
 
@@ -54,6 +57,9 @@ func NewKind[T any](e *Engine, b Behavior[T]) Kind[T] {
 	}
 	if b.Name != nil {
 		k.name = func(t *Timer) string { return b.Name(ownerOf[T](t)) }
+	}
+	if b.Discard != nil {
+		k.discard = func(t *Timer) { b.Discard(ownerOf[T](t)) }
 	}
 	e.kinds = append(e.kinds, k)
 	return Kind[T]{flags: uint8(len(e.kinds)-1) << stateBits, lazy: b.Postpone != nil}

@@ -2,13 +2,13 @@ package engine
 
 import (
 	"context"
-	"runtime"
 	"runtime/pprof"
 	"sync/atomic"
 	"time"
 
 	"github.com/tickloop/tickloop/loop/internal/deadline"
 	"github.com/tickloop/tickloop/loop/internal/poller"
+	"github.com/tickloop/tickloop/loop/internal/pool"
 )
 
 // The reactor is a role, held by one goroutine at a time: whichever the wake-up reaches first, the
@@ -37,6 +37,7 @@ type reactorState struct {
 	yieldedAt   int64 // when the role was given up with work left, or 0
 	noSoloUntil int64
 	wakeups     atomic.Uint64 // may be read by any goroutine
+	resume      func()        // serveFrom(true), bound once
 	onFailure   func()
 }
 
@@ -44,11 +45,15 @@ type reactorState struct {
 func (e *Engine) OnFailure(closeAll func()) { e.reactor.onFailure = closeAll }
 
 // serve is the body of every goroutine that the poller starts.
-func (e *Engine) serve() {
-	for {
+func (e *Engine) serve() { e.serveFrom(false) }
+
+// serveFrom reacts to wake-ups for as long as the poller needs this goroutine. With resuming, it
+// first takes up a backlog without waiting for one.
+func (e *Engine) serveFrom(resuming bool) {
+	for ; ; resuming = false {
 		// Callbacks get no labels from the caller of New, or from a callback that ran here before.
 		pprof.SetGoroutineLabels(context.Background())
-		if ok, shared := e.alarm.acquire(false); ok {
+		if ok, shared := e.alarm.acquire(resuming); ok {
 			e.react(shared)
 		}
 		sources, err := e.alarm.poller.Wait()
@@ -78,15 +83,13 @@ func (e *Engine) react(sharedWakeup bool) {
 		e.reactor.noSoloUntil = now + soloBackoff
 	}
 	plan, backlog := e.work(now)
-	for ; backlog; plan, backlog = e.work(e.Now()) {
-		// In a busy process Gosched takes long to return. The Go timer then carries on instead.
+	if backlog {
+		// If the successor is slow to get a processor, the wake-up carries on in its place.
 		e.reactor.yieldedAt = e.Now()
 		e.alarm.release(deadline.Exactly(e.reactor.yieldedAt + minTimeSlice))
 		e.pool.ForceSpawn()
-		runtime.Gosched()
-		if ok, _ := e.alarm.acquire(true); !ok {
-			return
-		}
+		pool.GoLast(e.reactor.resume)
+		return
 	}
 
 	var alone time.Duration

@@ -340,7 +340,11 @@ func (s *shard) close(hold bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.store != nil {
-		s.store.Discard()
+		s.store.Discard(func(e *deadline.Entry) {
+			if discard := s.engine.kindOf(timerOf(e)).discard; discard != nil {
+				discard(timerOf(e))
+			}
+		})
 	}
 	s.store, s.closed, s.pending, s.deferred = nil, true, 0, 0
 	s.firstDue.Store(deadline.Never)

@@ -126,7 +126,7 @@ func (p *Pool[T]) work(alone time.Duration) {
 		p.state.Add(-counted)
 		p.Wake()
 	}()
-	budget := newYieldBudget()
+	budget := yieldBudget{start: time.Now()}
 	for {
 		task, ok := p.queue.Take()
 		if !ok {
@@ -145,7 +145,10 @@ func (p *Pool[T]) work(alone time.Duration) {
 			return
 		}
 		if budget.exhausted() && p.queue.Waiting() {
-			budget.yield()
+			counted = 0 // the new worker takes this one's place
+			p.state.Add(oneStarting - oneSearching)
+			GoLast(p.start)
+			return
 		}
 	}
 }

@@ -60,7 +60,10 @@ func (i *Idle) Touch() { i.timeout.Touch() }
 
 // Reset arms the Idle anew with this timeout, and reports whether it was pending. A timeout of
 // zero or less disarms it.
-func (i *Idle) Reset(timeout time.Duration) bool { return i.timeout.Reset(timeout) }
+func (i *Idle) Reset(timeout time.Duration) bool {
+	reading := engine.Read()
+	return i.timeout.ResetFrom(reading, timeout)
+}
 
 // Stop disarms the Idle, and reports whether that kept its callback from running.
 func (i *Idle) Stop() bool { return i.timeout.Stop() }

@@ -58,9 +58,9 @@ func (l *Loop) AfterFunc(d time.Duration, f func(), opts ...TimerOption) *Timer 
 	if f == nil {
 		panic("loop: AfterFunc with a nil function")
 	}
+	reading := engine.Read()
 	t := &Timer{handler: funcHandler(f)}
-	l.timers.BindLocal(t, l.queueFor(opts))
-	t.timer.Reset(d)
+	l.timers.Start(t, l.queueFor(opts), reading, d)
 	return t
 }
 
@@ -85,7 +85,10 @@ func (l *Loop) queueFor(opts []TimerOption) *engine.Queue {
 
 // Reset arms the timer to fire after d, and reports whether that replaced a pending arming.
 // It does not wait for a running callback. It panics on a zero Timer.
-func (t *Timer) Reset(d time.Duration) bool { return t.timer.Reset(d) }
+func (t *Timer) Reset(d time.Duration) bool {
+	reading := engine.Read()
+	return t.timer.ResetFrom(reading, d)
+}
 
 // ResetAt is Reset(time.Until(when)), except that the zero time disarms, as on a net.Conn.
 func (t *Timer) ResetAt(when time.Time) bool {

@@ -53,31 +53,35 @@ func (s *Store) addSorted(b *bucket) {
 // expire merges the sorted buckets into the due list, up to limit. It returns the work done.
 func (s *Store) expire(limit, now int64, budget int) (work int) {
 	for work < budget && s.sorted.first() <= limit {
-		b := s.sorted[0]
-		if c := b.head; !b.lazy && c.back().key <= limit && s.sorted.leadsThrough(c.back().key) {
+		b, through := s.sorted[0], s.sorted.leadsUntil()
+		if c := b.head; !b.lazy && c.back().key <= min(limit, through) {
 			work += int(c.live)
 			s.arena.moveChunk(c, b, s.due)
 			s.frontChanged(b)
 			continue
 		}
-		work++
-		e := s.arena.popFront(b)
-		s.frontChanged(b)
-		if s.postponed(e, now) {
-			s.insert(e, now)
-			limit = min(limit, e.key)
-		} else {
-			s.arena.pushBack(s.due, e)
+		// A run ends with b's first chunk, or where another bucket takes the lead.
+		for c := b.head; b.head == c && b.front().key <= min(limit, through); work++ {
+			if e := s.arena.popFront(b); s.postponed(e, now) {
+				s.insert(e, now)
+				limit = min(limit, e.key)
+			} else {
+				s.arena.pushBack(s.due, e)
+			}
+			if b.count == 0 {
+				break
+			}
 		}
+		s.frontChanged(b)
+		work++
 	}
 	return work
 }
 
 // postponed brings a lazy deadline up to date, and reports whether that changed it.
-func (s *Store) postponed(e *Entry, now int64) bool {
-	if !e.Lazy {
-		return false
-	}
+func (s *Store) postponed(e *Entry, now int64) bool { return e.Lazy && s.askPostpone(e, now) }
+
+func (s *Store) askPostpone(e *Entry, now int64) bool {
 	when := s.config.Postpone(e, now)
 	if when <= e.key {
 		return false

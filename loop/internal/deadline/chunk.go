@@ -72,7 +72,8 @@ type arena struct {
 	buckets registry[bucket]
 	// owners has each chunk's bucket. It is dense enough to stay in the cache, as chunks are not.
 	owners     []uint32
-	prefetched int64 // gives the loads in prefetch a use
+	spare      *chunk // empty, and still registered: steady work frees one and needs one in turn
+	prefetched int64  // gives the loads in prefetch a use
 }
 
 func (s *arena) chunkOf(e *Entry) *chunk   { return s.chunks.byID[e.place>>slotBits] }
@@ -107,11 +108,29 @@ func (s *arena) pushFront(b *bucket, e *Entry) {
 func (s *arena) popFront(b *bucket) *Entry {
 	c := b.head
 	e := c.slots[c.lo]
-	s.remove(b, c, e)
-	if b.head != c && b.head != nil {
-		s.prefetch(b.head)
+	c.unset(e)
+	if b.count--; c.live == 0 {
+		if s.dropChunk(b, c); b.head != nil {
+			s.prefetch(b.head)
+		}
 	}
 	return e
+}
+
+// drainFront removes the first chunk of b, which must have one, and appends its entries to dst.
+// They are in no bucket then, and the caller must put each in one.
+func (s *arena) drainFront(b *bucket, dst []*Entry) []*Entry {
+	c := b.head
+	for _, e := range c.slots[c.lo:c.hi] {
+		if e != nil {
+			s.prefetched += e.key
+			dst = append(dst, e)
+		}
+	}
+	clear(c.slots[c.lo:c.hi])
+	b.count -= int(c.live)
+	s.dropChunk(b, c)
+	return dst
 }
 
 // moveChunk appends c to another bucket, without touching its entries.
@@ -130,15 +149,6 @@ func (s *arena) prefetch(c *chunk) {
 		if e != nil {
 			s.prefetched += e.key
 		}
-	}
-}
-
-// remove takes e out of its bucket and chunk.
-func (s *arena) remove(b *bucket, c *chunk, e *Entry) {
-	c.unset(e)
-	b.count--
-	if c.live <= sparse {
-		s.compact(b, c)
 	}
 }
 
@@ -169,10 +179,14 @@ func (s *arena) compact(b *bucket, c *chunk) {
 
 // insertChunk lists an empty chunk, to be filled starting from the given slot.
 func (s *arena) insertChunk(b *bucket, prev, next *chunk, start uint8) *chunk {
-	c, id := s.chunks.get()
-	c.id, c.lo, c.hi, c.live = id, start, start, 0
-	s.owners = grown(s.owners, id)
-	s.owners[id] = b.id
+	c := s.spare
+	if s.spare = nil; c == nil {
+		var id uint32
+		c, id = s.chunks.get()
+		c.id, s.owners = id, grown(s.owners, id)
+	}
+	c.lo, c.hi, c.live = start, start, 0
+	s.owners[c.id] = b.id
 	b.join(prev, c)
 	b.join(c, next)
 	return c
@@ -182,7 +196,11 @@ func (s *arena) insertChunk(b *bucket, prev, next *chunk, start uint8) *chunk {
 func (s *arena) dropChunk(b *bucket, c *chunk) {
 	b.join(c.prev, c.next)
 	c.prev, c.next = nil, nil
-	s.chunks.release(c.id)
+	if s.spare == nil {
+		s.spare = c
+	} else {
+		s.chunks.release(c.id)
+	}
 }
 
 // join makes two chunks neighbours. A nil one stands for that end of the list.

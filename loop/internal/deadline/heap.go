@@ -12,14 +12,17 @@ func (h bucketHeap) first() int64 {
 	return h[0].first
 }
 
-// leadsThrough reports whether the top bucket would stay on top with its first raised to when.
-func (h bucketHeap) leadsThrough(when int64) bool {
+// leadsUntil returns how far the top bucket's first may rise while it stays on top.
+func (h bucketHeap) leadsUntil() int64 {
+	until := int64(Never)
 	for _, rival := range h[1:min(len(h), 3)] {
-		if rival.first < when || rival.first == when && rival.serial < h[0].serial {
-			return false
+		if rival.serial < h[0].serial {
+			until = min(until, rival.first-1)
+		} else {
+			until = min(until, rival.first)
 		}
 	}
-	return true
+	return until
 }
 
 func (h *bucketHeap) add(b *bucket)    { heap.Push(h, b) }

@@ -1,15 +1,13 @@
 package deadline
 
 import (
-	"cmp"
 	"math/bits"
-	"slices"
 )
 
 const (
-	maxSplitBits = 6
+	maxSplitBits = 7
 	// childCount is about how many entries a child gets. A bucket and its first chunk weigh as much as eight timers.
-	childCount = Batch / 4
+	childCount = Batch / 2
 )
 
 // split deals one large bucket into narrower ones, a batch at a time. The parent stays in
@@ -32,19 +30,26 @@ func (s *Store) refine(b *bucket, now int64, budget int) (work int) {
 		splitBits := min(bits.Len(uint(b.count/childCount)), maxSplitBits)
 		s.split.parent, s.split.shift = b, max(bits.Len64(uint64(max(b.last-b.first, 0)))-splitBits, 0)
 	}
-	for work = 1; work <= budget && b.count > 0; work++ {
-		e := s.arena.popFront(b)
-		if s.movedPast(b, e, now) {
-			s.insert(e, now)
-			continue
+	var room [chunkSlots]*Entry
+	for work = 1; work <= budget && b.count > 0; {
+		for _, e := range s.arena.drainFront(b, room[:0]) {
+			work++
+			if s.movedPast(b, e, now) {
+				s.insert(e, now)
+				continue
+			}
+			slot := &s.split.children[(e.key-b.first)>>s.split.shift]
+			if *slot == nil {
+				*slot = s.newBucket(e.key, now)
+			}
+			child := *slot
+			child.expect(e)
+			child.first = min(child.first, e.key)
+			if !child.tailHasRoom() {
+				s.arena.insertChunk(child, child.tail, nil, 0)
+			}
+			child.pushOnTail(e)
 		}
-		child := &s.split.children[(e.key-b.first)>>s.split.shift]
-		if *child == nil {
-			*child = s.newBucket(e.key, now)
-		}
-		(*child).expect(e)
-		s.arena.pushBack(*child, e)
-		(*child).first = min((*child).first, e.key)
 	}
 	if b.count == 0 {
 		s.endSplit(now)
@@ -82,34 +87,54 @@ func (s *Store) endSplit(now int64) {
 
 // sort puts a bucket of at most Batch entries in order. Equal deadlines keep their order.
 func (s *Store) sort(b *bucket, now int64) {
-	type key struct {
-		when     int64
-		position int
-	}
-	var (
-		entries [Batch]*Entry
-		room    [Batch]key
-		keys    = room[:0]
-	)
+	var room, ordered [Batch]*Entry
+	drained := room[:0]
 	for b.count > 0 {
-		e := s.arena.popFront(b)
+		drained = s.arena.drainFront(b, drained)
+	}
+	kept := drained[:0]
+	for _, e := range drained {
 		if s.movedPast(b, e, now) {
 			s.insert(e, now)
-			continue
+		} else {
+			kept = append(kept, e)
 		}
-		entries[len(keys)] = e
-		keys = append(keys, key{e.key, len(keys)})
 	}
-	slices.SortFunc(keys, func(a, b key) int {
-		if a.when != b.when {
-			return cmp.Compare(a.when, b.when)
+	for _, e := range sortByKey(ordered[:len(kept)], kept, b.first, b.last) {
+		b.expect(e)
+		if !b.tailHasRoom() {
+			s.arena.insertChunk(b, b.tail, nil, 0)
 		}
-		return a.position - b.position
-	})
-	for _, k := range keys {
-		b.expect(entries[k.position])
-		s.arena.pushBack(b, entries[k.position])
+		b.pushOnTail(e)
 	}
 	s.unsorted.remove(b)
 	s.addSorted(b)
+}
+
+// sortByKey puts src, whose keys lie from first to last, into dst in a stable order. A counting
+// sort by the leading bits leaves little for the insertion sort, and has no branch to mispredict.
+func sortByKey(dst, src []*Entry, first, last int64) []*Entry {
+	const binBits = 7
+	shift := max(bits.Len64(uint64(max(last-first, 0)))-binBits, 0)
+	var next [1<<binBits + 1]uint8 // Batch fits
+	for _, e := range src {
+		next[(e.key-first)>>shift+1]++
+	}
+	for i := 1; i < len(next); i++ {
+		next[i] += next[i-1]
+	}
+	for _, e := range src {
+		bin := &next[(e.key-first)>>shift]
+		i := *bin
+		*bin++
+		dst[i] = e
+	}
+	for i := 1; i < len(dst); i++ {
+		e, j := dst[i], i
+		for ; j > 0 && dst[j-1].key > e.key; j-- {
+			dst[j] = dst[j-1]
+		}
+		dst[j] = e
+	}
+	return dst
 }

@@ -84,8 +84,11 @@ func (s *Store) Add(e *Entry, when, now int64) {
 	e.key, e.slack = when, s.config.Slack.share(when-now)
 	// The usual case: the same timeout as last time. Here no address depends on the clock, so the
 	// processor does this work while it waits for the reading.
-	if b := s.recent; b != nil && b.last <= when && when < b.end && b.count < b.sizedFor && !e.Lazy {
+	if b := s.recent; b != nil && b.last <= when && when < b.end && b.count < b.sizedFor {
 		b.last, b.slack = when, min(b.slack, e.slack)
+		if e.Lazy {
+			b.lazy, b.inOrder = true, false
+		}
 		if b.tailHasRoom() {
 			b.pushOnTail(e) // inlined, as pushBack is not
 		} else {
@@ -109,7 +112,9 @@ func (s *Store) Move(e *Entry, when, now int64) (wasDue bool) {
 	}
 	// It stays where it is, and is inserted again at the check time of b.
 	e.key, e.slack = when, s.config.Slack.share(when-now)
-	e.extended.Store(when)
+	if !e.Lazy {
+		e.extended.Store(when)
+	}
 	b.inOrder = false
 	if when < b.first {
 		s.reindex(b, e, now)
@@ -119,15 +124,19 @@ func (s *Store) Move(e *Entry, when, now int64) (wasDue bool) {
 
 // Remove takes out e, which must be in s, and reports whether it was due.
 func (s *Store) Remove(e *Entry) (wasDue bool) {
-	b := s.arena.bucketOf(e)
+	b, c := s.arena.bucketOf(e), s.arena.chunkOf(e)
 	e.freeze()
-	s.arena.remove(b, s.arena.chunkOf(e), e)
+	c.unset(e)
+	if b.count--; c.live <= sparse {
+		s.arena.compact(b, c)
+	}
 	switch {
+	case b.stage == indexed && b.count > 0:
 	case b.stage == due:
 		return true
 	case b.stage == sorted:
 		s.frontChanged(b)
-	case b.stage == indexed && b.count == 0 && b != s.spare:
+	case b.stage == indexed && b != s.spare:
 		s.dropSpare()
 		s.spare = b
 	}

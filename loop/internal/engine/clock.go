@@ -63,13 +63,21 @@ func (c *Clock) Fake() bool { return c.fake }
 func (c *Clock) Base() time.Time { return c.base }
 
 // Now reads the clock.
-func (c *Clock) Now() int64 { return c.at(time.Since(processStart)) }
+func (c *Clock) Now() int64 { return c.At(Read()) }
 
-func (c *Clock) at(sinceProcessStart time.Duration) int64 {
+// Reading is the time, before it is known for which engine.
+type Reading time.Duration
+
+// Read reads the time. That waits for every earlier load, so on a hot path it comes before the
+// first use of a timer, which is likely to miss the cache.
+func Read() Reading { return Reading(time.Since(processStart)) }
+
+// At converts a reading that was just taken.
+func (c *Clock) At(r Reading) int64 {
 	if c.byKernel {
-		sinceProcessStart = kernelMonotonic()
+		r = Reading(kernelMonotonic())
 	}
-	return int64(sinceProcessStart - c.origin)
+	return int64(time.Duration(r) - c.origin)
 }
 
 // Deadline returns the deadline that is time.Until(when) from now, and now.

@@ -3,6 +3,7 @@ package engine
 import (
 	"reflect"
 	"runtime"
+	"time"
 	"unsafe"
 
 	"github.com/tickloop/tickloop/loop/internal/deadline"
@@ -75,6 +76,11 @@ func (k Kind[T]) Bind(owner *T, q *Queue) { k.BindShard(owner, q, shardByAddress
 
 // BindLocal is Bind with the shard of the caller's processor.
 func (k Kind[T]) BindLocal(owner *T, q *Queue) { k.BindShard(owner, q, LocalShard()) }
+
+// Start is BindLocal and ResetFrom, for a timer that is new and not lazy.
+func (k Kind[T]) Start(owner *T, q *Queue, r Reading, d time.Duration) {
+	q.start(timerIn(owner), k.flags, r, d)
+}
 
 // BindShard is Bind with the shard of this number, modulo their count.
 func (k Kind[T]) BindShard(owner *T, q *Queue, number int) {

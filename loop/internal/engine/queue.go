@@ -36,6 +36,15 @@ func newQueue(e *Engine, shards int, slack deadline.Slack) *Queue {
 	return q
 }
 
+func (q *Queue) start(t *Timer, kindFlags uint8, r Reading, d time.Duration) {
+	s := &q.shards[LocalShard()&(len(q.shards)-1)]
+	t.shard, t.entry.Flags = s, kindFlags
+	now := q.engine.At(r)
+	when := After(now, d)
+	s.mu.Lock()
+	s.armAndUnlock(t, when, now)
+}
+
 // nearShards returns the shards that need attention within the slack's horizon, and the earliest
 // next check among the others.
 func (q *Queue) nearShards(now int64) (near shardSet, later int64) {

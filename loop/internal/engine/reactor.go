@@ -18,10 +18,9 @@ import (
 // up no later wake-up.
 
 const (
-	// With a backlog, the reactor yields after a time slice, or after as long as its last yield
-	// took, so that the goroutines that it has woken can run.
-	minTimeSlice = int64(250 * time.Microsecond)
-	maxTimeSlice = int64(5 * time.Millisecond)
+	// With a backlog, the reactor yields after a time slice, so that the goroutines that it has
+	// woken can run. It goes on after them, or after this long.
+	longestYield = int64(250 * time.Microsecond)
 
 	// Spawning a second worker wakes a second thread, which doubles the cost of a wake-up. So
 	// where timers are dense, the first worker runs alone for up to soloTime. If it blocks, the
@@ -35,6 +34,7 @@ const (
 // reactorState belongs to the goroutine that is the reactor.
 type reactorState struct {
 	yieldedAt   int64 // when the role was given up with work left, or 0
+	slicer      pool.Slicer
 	noSoloUntil int64
 	wakeups     atomic.Uint64 // may be read by any goroutine
 	resume      func()        // serveFrom(true), bound once
@@ -78,6 +78,9 @@ func (e *Engine) react(sharedWakeup bool) {
 	now := e.Now()
 	if e.reactor.yieldedAt == 0 {
 		e.reactor.wakeups.Add(1)
+	} else {
+		e.reactor.slicer.Waited(e.reactor.yieldedAt, now)
+		e.reactor.yieldedAt = 0
 	}
 	if (*dispatcher)(e).Waiting() {
 		e.reactor.noSoloUntil = now + soloBackoff
@@ -86,7 +89,7 @@ func (e *Engine) react(sharedWakeup bool) {
 	if backlog {
 		// If the successor is slow to get a processor, the wake-up carries on in its place.
 		e.reactor.yieldedAt = e.Now()
-		e.alarm.release(deadline.Exactly(e.reactor.yieldedAt + minTimeSlice))
+		e.alarm.release(deadline.Exactly(e.reactor.yieldedAt + longestYield))
 		e.pool.ForceSpawn()
 		pool.GoLast(e.reactor.resume)
 		return
@@ -115,10 +118,7 @@ func (e *Engine) work(now int64) (next deadline.Plan, backlog bool) {
 			e.alarm.release(deadline.Exactly(0))
 		}
 	}()
-	until := now + minTimeSlice
-	if since := e.reactor.yieldedAt; since != 0 {
-		until, e.reactor.yieldedAt = now+min(max(now-since, minTimeSlice), maxTimeSlice), 0
-	}
+	until := now + int64(e.reactor.slicer.Slice(now))
 	for {
 		behind := e.pass(now, until)
 		now = e.Now()

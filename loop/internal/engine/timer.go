@@ -19,10 +19,7 @@ type Timer struct {
 func (t *Timer) Engine() *Engine { return t.mustShard().engine }
 
 // Now reads the clock of the timer's engine. It panics if the timer is not bound.
-func (t *Timer) Now() int64 {
-	reading := time.Since(processStart) // first, as in Reset
-	return t.mustShard().engine.at(reading)
-}
+func (t *Timer) Now() int64 { return t.Engine().Now() }
 
 // Bound reports whether a Kind has bound t.
 func (t *Timer) Bound() bool { return t.shard != nil }
@@ -38,13 +35,18 @@ func (t *Timer) mustShard() *shard {
 }
 
 // Reset arms the timer to fire after d, and reports whether it was pending.
-func (t *Timer) Reset(d time.Duration) bool {
-	// Reading the clock waits for every earlier load, so it comes before the likely miss on t.
-	reading := time.Since(processStart)
+func (t *Timer) Reset(d time.Duration) bool { return t.ResetFrom(Read(), d) }
+
+// ResetFrom is Reset with a reading that was just taken.
+func (t *Timer) ResetFrom(r Reading, d time.Duration) bool {
 	s := t.mustShard()
-	now := s.engine.at(reading)
+	now := s.engine.At(r)
 	when := After(now, d)
-	return t.entry.Extend(when) || s.arm(t, when, now)
+	if t.entry.Extend(when) {
+		return true
+	}
+	s.mu.Lock()
+	return s.armAndUnlock(t, when, now)
 }
 
 // Arm is Reset for a deadline. now is a recent reading of the engine's clock.

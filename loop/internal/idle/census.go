@@ -38,11 +38,12 @@ func (c class) longest() time.Duration {
 type census [pages]yieldsync.Pointer[[pageSize]yieldsync.Int32]
 
 func (c *census) add(class class, change int32) {
-	page := &c[class>>pageBits]
-	if page.Load() == nil {
-		page.CompareAndSwap(nil, new([pageSize]yieldsync.Int32))
+	page := c[class>>pageBits].Load()
+	if page == nil {
+		c[class>>pageBits].CompareAndSwap(nil, new([pageSize]yieldsync.Int32))
+		page = c[class>>pageBits].Load()
 	}
-	page.Load()[class%pageSize].Add(change)
+	page[uint8(class)].Add(change)
 }
 
 // shortest returns the first class in use from from on, or else limit if that is less.

@@ -65,12 +65,8 @@ func NewClock(e *engine.Engine) *Clock {
 // Ticking reports whether a tick is to come.
 func (c *Clock) Ticking() bool { return c.period.Load() != 0 }
 
-// replace records that a Timeout of this shard has changed its timeout. Zero stands for unarmed.
-func (c *Clock) replace(shard int, from, to time.Duration) {
-	left, entered := classOf(from), classOf(to)
-	if left == entered {
-		return
-	}
+// replace records that a Timeout of this shard has changed its class. noClass stands for unarmed.
+func (c *Clock) replace(shard int, left, entered class) {
 	if entered != noClass {
 		c.shards[shard].add(entered, +1)
 	}
@@ -79,8 +75,8 @@ func (c *Clock) replace(shard int, from, to time.Duration) {
 	}
 	if entered < class(c.shortest.Load()) { // only after counting: see onTick
 		c.mu.Lock()
-		defer c.mu.Unlock()
 		c.follow(min(entered, class(c.shortest.Load())))
+		c.mu.Unlock()
 	}
 }
 
@@ -103,7 +99,10 @@ func (c *Clock) follow(shortest class) {
 // tickAfter rounds a time up to a tick.
 func (c *Clock) tickAfter(when int64) int64 {
 	period := max(c.period.Load(), 1)
-	return deadline.After(when, (period-when%period)%period)
+	if past := when % period; past != 0 {
+		return deadline.After(when, period-past)
+	}
+	return when
 }
 
 func (c *Clock) tickBefore(when int64) int64 { return when - when%max(c.period.Load(), 1) }

@@ -66,16 +66,20 @@ func (t *Timeout) enterEpoch() {
 }
 
 // Reset arms t anew, and reports whether it was pending. A timeout of zero or less disarms it.
-func (t *Timeout) Reset(timeout time.Duration) bool {
+func (t *Timeout) Reset(timeout time.Duration) bool { return t.ResetFrom(engine.Read(), timeout) }
+
+// ResetFrom is Reset with a reading that was just taken.
+func (t *Timeout) ResetFrom(r engine.Reading, timeout time.Duration) bool {
 	if timeout <= 0 {
 		return t.Stop()
 	}
-	return t.Arm(timeout, timeout)
+	return t.arm(t.timer.Engine().At(r), timeout, timeout)
 }
 
 // Arm makes t due after delay, or a positive timeout after a Touch if that is later.
-func (t *Timeout) Arm(timeout, delay time.Duration) bool {
-	now := t.timer.Now()
+func (t *Timeout) Arm(timeout, delay time.Duration) bool { return t.arm(t.timer.Now(), timeout, delay) }
+
+func (t *Timeout) arm(now int64, timeout, delay time.Duration) bool {
 	when := engine.After(now, delay)
 	locked := t.timer.Lock()
 	if !locked.Closed() {
@@ -136,10 +140,10 @@ func (t *Timeout) leaveClock() {
 }
 
 func (t *Timeout) setTimeout(timeout time.Duration) {
-	if timeout != t.timeout {
-		t.clock.replace(t.timer.Shard(), t.timeout, timeout)
-		t.timeout = timeout
+	if left, entered := classOf(t.timeout), classOf(timeout); left != entered {
+		t.clock.replace(t.timer.Shard(), left, entered)
 	}
+	t.timeout = timeout
 }
 
 // trueDeadline returns 0 if the last Touch does not put t off.

@@ -6,13 +6,22 @@ import (
 )
 
 // portable is one Go timer, which testing/synctest can drive.
-type portable struct{ timer *time.Timer }
+type portable struct {
+	timer *time.Timer
+	wake  func()
+}
 
 // NewPortable returns a Poller that works everywhere, as precisely as Go's own timers.
-func NewPortable(wake func()) Poller { return portable{stoppedTimer(wake)} }
+func NewPortable(wake func()) Poller { return portable{stoppedTimer(wake), wake} }
 
 func (p portable) Arm(delay time.Duration, _ bool) error {
-	p.timer.Reset(delay)
+	if delay > 0 {
+		p.timer.Reset(delay)
+	} else {
+		// In a bubble, two timers armed for zero at once crash Go 1.26's race detector.
+		p.timer.Stop()
+		go p.wake()
+	}
 	return nil
 }
 

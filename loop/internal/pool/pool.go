@@ -30,6 +30,8 @@ type Pool[T any] struct {
 	limit     int64
 	saturated func()
 	start     func() // a worker's body, bound once so that spawning allocates nothing
+	made      time.Time
+	slicer    Slicer
 
 	_     [64]byte
 	state yieldsync.Int64 // three counts: all workers, those starting, and those searching
@@ -57,7 +59,7 @@ func workers(state int64) int64   { return state / oneWorker }
 // New returns a pool of at most limit workers. It calls saturated, which must not block, when
 // tasks have to wait because all of them are busy.
 func New[T any](queue Queue[T], limit int, saturated func()) *Pool[T] {
-	p := &Pool[T]{queue: queue, limit: int64(min(limit, MaxLimit)), saturated: saturated}
+	p := &Pool[T]{queue: queue, limit: int64(min(limit, MaxLimit)), saturated: saturated, made: time.Now()}
 	p.start = func() {
 		pprof.SetGoroutineLabels(context.Background()) // a goroutine inherits those of its spawner
 		p.state.Add(oneSearching - oneStarting)
@@ -126,7 +128,8 @@ func (p *Pool[T]) work(alone time.Duration) {
 		p.state.Add(-counted)
 		p.Wake()
 	}()
-	budget := yieldBudget{start: time.Now()}
+	began := p.now()
+	budget := yieldBudget{start: p.made.Add(time.Duration(began)), slice: p.slicer.Slice(began)}
 	for {
 		task, ok := p.queue.Take()
 		if !ok {
@@ -146,9 +149,20 @@ func (p *Pool[T]) work(alone time.Duration) {
 		}
 		if budget.exhausted() && p.queue.Waiting() {
 			counted = 0 // the new worker takes this one's place
-			p.state.Add(oneStarting - oneSearching)
-			GoLast(p.start)
+			p.handOver()
 			return
 		}
 	}
 }
+
+// handOver replaces a searching worker by a starting one.
+func (p *Pool[T]) handOver() {
+	p.state.Add(oneStarting - oneSearching)
+	yielded := p.now()
+	GoLast(func() {
+		p.slicer.Waited(yielded, p.now())
+		p.start()
+	})
+}
+
+func (p *Pool[T]) now() int64 { return int64(time.Since(p.made)) }

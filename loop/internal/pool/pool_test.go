@@ -215,7 +215,7 @@ func TestBacklogLetsOtherGoroutinesRun(t *testing.T) {
 	q.tasks <- task
 	New(q, 1, func() {}).Wake()
 	// The scheduler may come straight back to a goroutine that yields, but not twice running.
-	if ran := <-done; ran > 10*int(timeSlice/(10*time.Microsecond)) {
+	if ran := <-done; ran > 10*int(minTimeSlice/(10*time.Microsecond)) {
 		t.Errorf("another goroutine waited for %d tasks", ran)
 	}
 }

@@ -54,12 +54,16 @@ func (s *Store) addSorted(b *bucket) {
 func (s *Store) expire(limit, now int64, budget int) (work int) {
 	for work < budget && s.sorted.first() <= limit {
 		b, through := s.sorted[0], s.sorted.leadsUntil()
-		if c := b.head; !b.lazy && c.back().key <= min(limit, through) {
+		if s.OrderWithinSlack {
+			through = s.config.Slack.limit(through, b.slack)
+		}
+		if c := b.head; !b.lazy && (b.last <= min(limit, through) || c.back().key <= min(limit, through)) {
 			work += int(c.live)
 			s.arena.moveChunk(c, b, s.due)
 			s.frontChanged(b)
 			continue
 		}
+		s.arena.prefetch(b.head)
 		// A run ends with b's first chunk, or where another bucket takes the lead.
 		for c := b.head; b.head == c && b.front().key <= min(limit, through); work++ {
 			if e := s.arena.popFront(b); s.postponed(e, now) {

@@ -39,6 +39,10 @@ type Config struct {
 
 // Store holds entries until they are due, and then until they are taken.
 type Store struct {
+	// OrderWithinSlack lets Advance put entries in the due list out of order by up to their slack.
+	// That spares it reading each entry where buckets overlap.
+	OrderWithinSlack bool
+
 	nextCheck int64 // Advance has nothing to do before this
 	// spare is the last bucket to be emptied while indexed. It stays, so that a lone timer
 	// that is started and stopped in turn does not touch the index.
@@ -89,11 +93,10 @@ func (s *Store) Add(e *Entry, when, now int64) {
 		if e.Lazy {
 			b.lazy, b.inOrder = true, false
 		}
-		if b.tailHasRoom() {
-			b.pushOnTail(e) // inlined, as pushBack is not
-		} else {
-			s.arena.pushBack(b, e)
+		if !b.tailHasRoom() {
+			s.arena.insertChunk(b, b.tail, nil, 0)
 		}
+		b.pushOnTail(e) // pushBack, inlined
 		return
 	}
 	s.insert(e, now)
@@ -126,6 +129,11 @@ func (s *Store) Move(e *Entry, when, now int64) (wasDue bool) {
 func (s *Store) Remove(e *Entry) (wasDue bool) {
 	b, c := s.arena.bucketOf(e), s.arena.chunkOf(e)
 	e.freeze()
+	if b == s.spare && b.count == 1 {
+		c.slots[c.lo], e.place, b.count = nil, nowhere, 0
+		s.arena.dropChunk(b, c)
+		return false
+	}
 	c.unset(e)
 	if b.count--; c.live <= sparse {
 		s.arena.compact(b, c)

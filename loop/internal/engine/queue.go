@@ -41,9 +41,18 @@ func (q *Queue) start(t *Timer, kindFlags uint8, r Reading, d time.Duration) {
 	t.shard, t.entry.Flags = s, kindFlags
 	now := q.engine.At(r)
 	when := After(now, d)
+	if d <= 0 {
+		t.Arm(when, now)
+		return
+	}
 	s.mu.Lock()
 	s.armAndUnlock(t, when, now)
 }
+
+// Shard returns the shard of this number.
+func (q *Queue) Shard(number int) Shard { return Shard{&q.shards[number]} }
+
+func (q *Queue) onWorkers() bool { return q == q.engine.Worker || q == q.engine.Job }
 
 // nearShards returns the shards that need attention within the slack's horizon, and the earliest
 // next check among the others.
@@ -60,9 +69,11 @@ func (q *Queue) nearShards(now int64) (near shardSet, later int64) {
 // with an earlier deadline is still waiting. That is now, unless a batch ran out.
 func (q *Queue) advance(now int64) (watermark int64) {
 	near, _ := q.nearShards(now)
+	// Workers start their callbacks side by side, so exact order shows only at their limit.
+	exact := !q.onWorkers() || q.engine.pool.AtLimit()
 	watermark = now
 	for i := range members(near) {
-		watermark = min(watermark, q.shards[i].advance(now))
+		watermark = min(watermark, q.shards[i].advance(now, exact))
 	}
 	return watermark
 }

@@ -82,7 +82,8 @@ func (e *Engine) react(sharedWakeup bool) {
 		e.reactor.slicer.Waited(e.reactor.yieldedAt, now)
 		e.reactor.yieldedAt = 0
 	}
-	if (*dispatcher)(e).Waiting() {
+	workersBehind := (*dispatcher)(e).Waiting()
+	if workersBehind {
 		e.reactor.noSoloUntil = now + soloBackoff
 	}
 	plan, backlog := e.work(now)
@@ -100,9 +101,14 @@ func (e *Engine) react(sharedWakeup bool) {
 		alone = soloTime
 	}
 	e.alarm.release(plan)
-	if e.alarm.poller.NeedsWaiter() {
+	switch {
+	case workersBehind:
+		// A goroutine from a Go timer runs first, on what is left of another's time slice. An
+		// unbroken series of those would starve the rest, until the scheduler preempts one.
+		e.pool.SpawnLast()
+	case e.alarm.poller.NeedsWaiter():
 		e.pool.ForceSpawn()
-	} else {
+	default:
 		e.pool.Join(alone)
 	}
 }
@@ -144,7 +150,7 @@ func (e *Engine) pass(now, until int64) (behind bool) {
 		watermark := q.advance(now)
 		behind = behind || watermark < now
 		switch {
-		case q == e.Worker || q == e.Job || q.ready.Load() == 0:
+		case q.onWorkers() || q.ready.Load() == 0:
 		case q == e.Inline:
 			e.pool.ForceSpawn() // so that no due callback waits for the inline ones
 			e.stall.enter(e, now)

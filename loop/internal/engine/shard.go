@@ -141,20 +141,28 @@ func (s *shard) publishDue() {
 }
 
 // enqueue makes t due, whatever its state.
-func (s *shard) enqueue(t *Timer, due int64) {
+func (s *shard) enqueue(t *Timer, due int64) (wasPending bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.store != nil || s.openStore() {
-		s.stopLocked(t)
+		wasPending = s.stopLocked(t)
 		s.pending++
 		s.store.AddDue(&t.entry, due)
 		s.publishDue()
 	}
+	return wasPending
 }
 
 func (s *shard) stop(t *Timer) bool {
 	s.mu.Lock()
-	stopped := s.stopLocked(t)
+	stopped := t.entry.Stored()
+	if stopped { // stopLocked's usual case, without the call
+		if s.pending--; s.store.Remove(&t.entry) {
+			s.publishDue()
+		}
+	} else {
+		stopped = s.stopLocked(t)
+	}
 	s.mu.Unlock()
 	return stopped
 }
@@ -177,12 +185,13 @@ func (s *shard) stopLocked(t *Timer) bool {
 
 // advance makes a batch of expired timers due. It returns the shard's watermark: no timer with an
 // earlier deadline is still waiting.
-func (s *shard) advance(now int64) (watermark int64) {
+func (s *shard) advance(now int64, exact bool) (watermark int64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.store == nil {
 		return now
 	}
+	s.store.OrderWithinSlack = !exact
 	watermark = s.store.Advance(now)
 	s.publishDue()
 	return watermark

@@ -24,8 +24,20 @@ func (t *Timer) Now() int64 { return t.Engine().Now() }
 // Bound reports whether a Kind has bound t.
 func (t *Timer) Bound() bool { return t.shard != nil }
 
-// Shard returns the number of the timer's shard within its queue.
-func (t *Timer) Shard() int { return t.shard.number }
+// Shard returns the shard of a bound timer.
+func (t *Timer) Shard() Shard { return Shard{t.shard} }
+
+// Shard identifies the lock of some timers.
+type Shard struct{ s *shard }
+
+// Number returns the shard's number within its queue.
+func (s Shard) Number() int { return s.s.number }
+
+// Lock takes the lock that Timer.Lock does.
+func (s Shard) Lock() { s.s.mu.Lock() }
+
+// Unlock undoes Lock.
+func (s Shard) Unlock() { s.s.mu.Unlock() }
 
 func (t *Timer) mustShard() *shard {
 	if t.shard == nil {
@@ -42,6 +54,9 @@ func (t *Timer) ResetFrom(r Reading, d time.Duration) bool {
 	s := t.mustShard()
 	now := s.engine.At(r)
 	when := After(now, d)
+	if d <= 0 {
+		return t.Arm(when, now)
+	}
 	if t.entry.Extend(when) {
 		return true
 	}
@@ -50,13 +65,20 @@ func (t *Timer) ResetFrom(r Reading, d time.Duration) bool {
 }
 
 // Arm is Reset for a deadline. now is a recent reading of the engine's clock.
-func (t *Timer) Arm(when, now int64) bool { return t.entry.Extend(when) || t.shard.arm(t, when, now) }
+func (t *Timer) Arm(when, now int64) bool {
+	if when <= now && t.shard.queue.onWorkers() {
+		return t.Enqueue(when)
+	}
+	return t.entry.Extend(when) || t.shard.arm(t, when, now)
+}
 
 // Enqueue hands a timer of the Worker or Job queue to the workers at once, without a pass of the
-// reactor. Its lateness counts from due, which must not be in the future.
-func (t *Timer) Enqueue(due int64) {
-	t.shard.enqueue(t, due)
-	t.shard.engine.pool.Wake()
+// reactor, and reports whether it was pending. Its lateness counts from due, which has passed.
+func (t *Timer) Enqueue(due int64) bool {
+	s := t.shard // the timer may have run, and been reused, by the time enqueue returns
+	wasPending := s.enqueue(t, due)
+	s.engine.pool.Wake()
+	return wasPending
 }
 
 // Deadline returns the deadline last set, and whether the timer is pending.

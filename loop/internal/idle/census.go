@@ -5,7 +5,7 @@ import (
 	"math/bits"
 	"time"
 
-	"github.com/tickloop/tickloop/loop/internal/yieldsync"
+	"github.com/tickloop/tickloop/loop/internal/engine"
 )
 
 // class is a range of timeouts, at most a 256th as wide as they are long. Classes are numbered
@@ -20,10 +20,8 @@ const (
 	noClass class = pages * pageSize // later than every class
 )
 
+// classOf needs a positive timeout.
 func classOf(timeout time.Duration) class {
-	if timeout == 0 {
-		return noClass
-	}
 	shift := max(bits.Len64(uint64(timeout))-pageBits-1, 0)
 	return class(shift<<pageBits) + class(timeout>>shift)
 }
@@ -34,24 +32,33 @@ func (c class) longest() time.Duration {
 	return time.Duration(min(uint64(c-shift<<pageBits+1)<<shift-1, math.MaxInt64))
 }
 
-// census counts the armed timeouts of one shard, by class. A page is made on first use.
-type census [pages]yieldsync.Pointer[[pageSize]yieldsync.Int32]
+// census counts the armed timeouts of one shard, by class. The shard's lock guards it.
+type census struct {
+	shard  engine.Shard
+	counts [pages]*[pageSize]int32 // a page is made on first use
 
-func (c *census) add(class class, change int32) {
-	page := c[class>>pageBits].Load()
-	if page == nil {
-		c[class>>pageBits].CompareAndSwap(nil, new([pageSize]yieldsync.Int32))
-		page = c[class>>pageBits].Load()
-	}
-	page[uint8(class)].Add(change)
+	// The tick that the last deadline was rounded up to, which spares the next one a division.
+	tick, period int64
 }
+
+func (c *census) enter(class class) {
+	page := &c.counts[class>>pageBits]
+	if *page == nil {
+		*page = new([pageSize]int32)
+	}
+	(*page)[uint8(class)]++
+}
+
+func (c *census) leave(class class) { c.counts[class>>pageBits][uint8(class)]-- }
 
 // shortest returns the first class in use from from on, or else limit if that is less.
 func (c *census) shortest(from, limit class) class {
+	c.shard.Lock()
+	defer c.shard.Unlock()
 	for i := from; i < limit; i++ {
-		if page := c[i>>pageBits].Load(); page == nil {
+		if page := c.counts[i>>pageBits]; page == nil {
 			i |= pageSize - 1
-		} else if page[i%pageSize].Load() > 0 {
+		} else if page[uint8(i)] > 0 {
 			return i
 		}
 	}

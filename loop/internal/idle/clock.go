@@ -1,6 +1,7 @@
 package idle
 
 import (
+	"slices"
 	"time"
 
 	"github.com/tickloop/tickloop/loop/internal/deadline"
@@ -39,24 +40,29 @@ func newEpoch(start int64) *epoch {
 // Arming counts a timeout in its shard's census, and takes mu only if it is the new shortest.
 // Disarming only uncounts it: the next tick finds out whether to slow down or stop.
 type Clock struct {
-	tick   engine.Timer // must stay first
-	engine *engine.Engine
-	shards []census
+	tick     engine.Timer // must stay first
+	engine   *engine.Engine
+	queues   [3]*engine.Queue
+	censuses []yieldsync.Pointer[census] // for each shard of those queues, made on first use
 
 	_        [64]byte // every Touch reads epoch, so nothing busy may share its cache line
 	epoch    yieldsync.Pointer[epoch]
-	shortest yieldsync.Int32 // the class that period is for; written under mu
+	shortest yieldsync.Int32 // current, or noClass while onTick searches; written under mu
 	period   yieldsync.Int64 // 0 while the clock is stopped; written under mu
 	_        [64]byte
 
-	mu yieldsync.Mutex // is taken under a Timeout's lock
+	mu      yieldsync.Mutex // may be taken under a Timeout's lock, and not the other way round
+	current class           // the class that period is for
+	entered class           // the shortest given to tickFor that the last search may have missed
 }
 
 // NewClock returns the idle clock of an engine that has not started.
 func NewClock(e *engine.Engine) *Clock {
-	c := &Clock{engine: e, shards: make([]census, e.Shards())}
+	c := &Clock{engine: e, queues: [...]*engine.Queue{e.System, e.Worker, e.Inline}}
+	c.censuses = make([]yieldsync.Pointer[census], len(c.queues)*e.Shards())
 	c.epoch.Store(newEpoch(0))
 	c.shortest.Store(int32(noClass))
+	c.current, c.entered = noClass, noClass
 	engine.NewKind(e, engine.Behavior[Clock]{Fire: (*Clock).onTick}).Bind(c, e.Internal)
 	e.AlignLazySorting(c.tickBefore)
 	return c
@@ -65,24 +71,29 @@ func NewClock(e *engine.Engine) *Clock {
 // Ticking reports whether a tick is to come.
 func (c *Clock) Ticking() bool { return c.period.Load() != 0 }
 
-// replace records that a Timeout of this shard has changed its class. noClass stands for unarmed.
-func (c *Clock) replace(shard int, left, entered class) {
-	if entered != noClass {
-		c.shards[shard].add(entered, +1)
+// censusOf returns the census of a shard of the System, Inline or Worker queue.
+func (c *Clock) censusOf(q *engine.Queue, shard engine.Shard) *census {
+	slot := &c.censuses[slices.Index(c.queues[:], q)*c.engine.Shards()+shard.Number()]
+	if slot.Load() == nil {
+		slot.CompareAndSwap(nil, &census{shard: shard})
 	}
-	if left != noClass {
-		c.shards[shard].add(left, -1)
-	}
-	if entered < class(c.shortest.Load()) { // only after counting: see onTick
-		c.mu.Lock()
-		c.follow(min(entered, class(c.shortest.Load())))
-		c.mu.Unlock()
+	return slot.Load()
+}
+
+// tickFor makes the clock tick at least often enough for a class that has been counted.
+func (c *Clock) tickFor(entered class) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.entered = min(c.entered, entered)
+	if entered < c.current {
+		c.follow(entered)
 	}
 }
 
 // follow sets the period for a class, and arms the tick. It never puts off a pending tick, which
 // touches already made are counting on.
 func (c *Clock) follow(shortest class) {
+	c.current = shortest
 	if shortest == noClass {
 		c.period.Store(0)
 		return
@@ -97,9 +108,10 @@ func (c *Clock) follow(shortest class) {
 }
 
 // tickAfter rounds a time up to a tick.
-func (c *Clock) tickAfter(when int64) int64 {
-	period := max(c.period.Load(), 1)
-	if past := when % period; past != 0 {
+func (c *Clock) tickAfter(when int64) int64 { return roundUp(when, c.period.Load()) }
+
+func roundUp(when, period int64) int64 {
+	if past := when % max(period, 1); past != 0 {
 		return deadline.After(when, period-past)
 	}
 	return when
@@ -111,22 +123,28 @@ func (c *Clock) onTick() {
 	ended := c.epoch.Swap(newEpoch(c.engine.Now()))
 	ended.end.Store(c.engine.Now()) // read after the swap, so no touch of that epoch is later
 
-	c.mu.Lock()
-	defer c.mu.Unlock()
 	shortest := class(c.shortest.Load())
 	if shortest == noClass || c.shortestIn(shortest, shortest+1) != shortest {
-		// replace counts and then reads shortest, and this writes shortest and then reads the
-		// counts. So a timeout that the search misses waits for mu, and lowers shortest itself.
+		// Arming counts and then reads shortest, and this writes shortest and then reads the
+		// counts. So a timeout that the search misses calls tickFor.
+		c.mu.Lock()
+		c.entered = noClass
 		c.shortest.Store(int32(noClass))
+		c.mu.Unlock()
 		shortest = c.shortestIn(0, noClass)
 	}
-	c.follow(shortest)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.follow(min(shortest, c.entered))
+	c.entered = noClass
 }
 
 // shortestIn returns the first class from from on that any shard has in use, or else limit.
 func (c *Clock) shortestIn(from, limit class) class {
-	for i := 0; i < len(c.shards) && from < limit; i++ {
-		limit = c.shards[i].shortest(from, limit)
+	for i := 0; i < len(c.censuses) && from < limit; i++ {
+		if census := c.censuses[i].Load(); census != nil {
+			limit = census.shortest(from, limit)
+		}
 	}
 	return limit
 }

@@ -20,7 +20,8 @@ type Timeout struct {
 	timer   engine.Timer // must stay first
 	touched yieldsync.Pointer[epoch]
 	clock   *Clock
-	timeout time.Duration // counted in clock while not zero; guarded by the timer's lock
+	census  *census
+	timeout time.Duration // counted in census while not zero; guarded by the timer's lock
 }
 
 // Kind is a type that begins with a Timeout, registered with one clock.
@@ -43,12 +44,13 @@ func NewKind[T any](c *Clock, timeoutOf func(*T) *Timeout, fire func(*T), name f
 	}), timeoutOf}
 }
 
-// Bind prepares the owner's Timeout for q. It panics if that is pending or running.
+// Bind prepares the owner's Timeout for the System, Inline or Worker queue.
+// It panics if that is pending or running.
 func (k Kind[T]) Bind(owner *T, q *engine.Queue) {
 	t := k.timeoutOf(owner)
 	t.leaveClock() // closing an engine disarms its timers without telling their clock
 	k.timers.Bind(owner, q)
-	t.clock = k.clock
+	t.clock, t.census = k.clock, k.clock.censusOf(q, t.timer.Shard())
 	t.touched.Store(nil) // an epoch of another engine would be on another clock
 }
 
@@ -82,10 +84,20 @@ func (t *Timeout) Arm(timeout, delay time.Duration) bool { return t.arm(t.timer.
 func (t *Timeout) arm(now int64, timeout, delay time.Duration) bool {
 	when := engine.After(now, delay)
 	locked := t.timer.Lock()
-	if !locked.Closed() {
-		t.setTimeout(timeout)
+	c, census := t.clock, t.census
+	if timeout != t.timeout && !locked.Closed() {
+		t.uncount()
+		entered := classOf(timeout)
+		census.enter(entered)
+		t.timeout = timeout
+		if entered < class(c.shortest.Load()) { // only after counting: see Clock.onTick
+			c.tickFor(entered)
+		}
 	}
-	return locked.ArmAndUnlock(t.clock.tickAfter(when), now)
+	if period := c.period.Load(); period != census.period || when > census.tick || when <= census.tick-period {
+		census.tick, census.period = roundUp(when, period), period
+	}
+	return locked.ArmAndUnlock(census.tick, now)
 }
 
 // Stop disarms t, and reports whether it was pending.
@@ -95,7 +107,7 @@ func (t *Timeout) Stop() bool {
 	}
 	locked := t.timer.Lock()
 	stopped := locked.Stop()
-	t.setTimeout(0)
+	t.uncount()
 	locked.Unlock()
 	return stopped
 }
@@ -135,15 +147,15 @@ func (t *Timeout) leaveClock() {
 	locked := t.timer.Lock()
 	defer locked.Unlock()
 	if !locked.Pending() {
-		t.setTimeout(0)
+		t.uncount()
 	}
 }
 
-func (t *Timeout) setTimeout(timeout time.Duration) {
-	if left, entered := classOf(t.timeout), classOf(timeout); left != entered {
-		t.clock.replace(t.timer.Shard(), left, entered)
+func (t *Timeout) uncount() {
+	if t.timeout != 0 {
+		t.census.leave(classOf(t.timeout))
+		t.timeout = 0
 	}
-	t.timeout = timeout
 }
 
 // trueDeadline returns 0 if the last Touch does not put t off.

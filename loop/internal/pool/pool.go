@@ -50,9 +50,12 @@ const (
 
 	// More searching workers than this only contend for the queue.
 	maxSearching = 2
+	// With this many starting, a worker whose time slice is over needs no successor.
+	maxStarting = 4
 )
 
 func searching(state int64) int64 { return state % oneStarting }
+func starting(state int64) int64  { return state % oneWorker / oneStarting }
 func anyFree(state int64) bool    { return state%oneWorker != 0 }
 func workers(state int64) int64   { return state / oneWorker }
 
@@ -89,6 +92,13 @@ func (p *Pool[T]) Wake() {
 func (p *Pool[T]) ForceSpawn() {
 	if p.reserve(oneStarting, true) {
 		go p.start()
+	}
+}
+
+// SpawnLast is ForceSpawn by GoLast.
+func (p *Pool[T]) SpawnLast() {
+	if p.reserve(oneStarting, true) {
+		GoLast(p.start)
 	}
 }
 
@@ -144,7 +154,8 @@ func (p *Pool[T]) work(alone time.Duration) {
 			task, ok = p.queue.Run(task, budget.spend())
 		}
 		counted = oneWorker + oneSearching
-		if searching(p.state.Add(oneSearching)) > maxSearching {
+		state := p.state.Add(oneSearching)
+		if searching(state) > maxSearching || budget.exhausted() && starting(state) >= maxStarting {
 			return
 		}
 		if budget.exhausted() && p.queue.Waiting() {

@@ -10,6 +10,9 @@ import (
 type ambiguityError []string
 
 func (e ambiguityError) Error() string {
+	if len(e) == 1 {
+		return "it is not crontab: " + e[0]
+	}
 	return "it has more than one reading, so say which you mean: " + strings.Join(e, "; ")
 }
 
@@ -41,18 +44,15 @@ func checkNotEventBridge(words []string, set settings) error {
 		return nil
 	}
 	text := strings.Join(words, " ")
-	readings := ambiguityError{}.writtenAs("cron("+text+")", set)
+	readings := ambiguityError{}.with("give Parse cron("+text+")", "cron("+text+")", parseSchedule, set)
 	if len(readings) == 0 {
-		readings = append(readings, "for AWS EventBridge's fields, which end in a year, write cron(…)")
+		readings = append(readings, "for AWS EventBridge's fields, which end in a year, give Parse cron(…)")
 	}
-	if readings = readings.writtenAs(strings.ReplaceAll(text, "?", "*"), set); len(readings) == 1 {
-		return fmt.Errorf("this is AWS EventBridge's form, which Parse reads: %s", readings[0])
-	}
-	return readings
+	return readings.writtenAs(strings.ReplaceAll(text, "?", "*"), set)
 }
 
 var (
-	yearsLike     = lazyRegexp(`^(\*$|\d{4})`)
+	yearsLike     = lazyRegexp(`^(\*$|[12]\d{3})`)
 	spacedHash    = lazyRegexp(`\s+#\s*`)
 	weekdayNumber = lazyRegexp(`(^|[,-])\d`)
 )
@@ -65,8 +65,8 @@ func checkOneReading(text string, words []string, hashed bool, set settings) err
 	switch {
 	case n < 5 || n > 7:
 	case spacedHash().MatchString(text):
-		if uncommented, _, found := strings.Cut(spec, "#"); found {
-			readings = readings.writtenAs(spacedHash().ReplaceAllString(spec, "#"), set).writtenAs(strings.TrimSpace(uncommented), set)
+		if i := strings.LastIndex(spec, "#"); i >= 0 {
+			readings = readings.writtenAs(spacedHash().ReplaceAllString(spec, "#"), set).writtenAs(strings.TrimSpace(spec[:i]), set)
 		}
 	case n == 6 && words[3] == "?" && weekdayNumber().MatchString(words[5]):
 		readings = readings.writtenAs("quartz("+spec+")", set).writtenAs("spring("+spec+")", set)

@@ -11,8 +11,13 @@ import (
 // explain looks in text that read refused for a cause that the parser's own
 // error, err, would hide.
 func explain(text string, set settings, read reader, err error) error {
+	words := splitSpec(text)
+	var keepZone string // the spellings that errors suggest have no zone
+	if len(words) > 0 && zoneLike().MatchString(words[0]) && strings.Contains(words[0], "=") {
+		keepZone, words = "; keep "+words[0]+" in front", words[1:]
+	}
 	if errors.As(err, new(ambiguityError)) {
-		return err
+		return fmt.Errorf("%w%s", err, keepZone)
 	}
 	readable := func(text string) bool {
 		_, err := read(text, set)
@@ -23,6 +28,10 @@ func explain(text string, set settings, read reader, err error) error {
 	}
 	if cause := strayCharacter(text); cause != nil {
 		return cause
+	}
+	if len(words) == 7 && fieldLike().MatchString(words[6]) && !namedForm().MatchString(singleSpaced(text)) {
+		return fmt.Errorf("found 7 fields; want 5, or 6 with seconds first. A seventh field is Quartz's year, which Parse reads as quartz(%s)%s",
+			strings.Join(words, " "), keepZone)
 	}
 	if cause := otherSyntax(text, readable); cause != nil {
 		return cause
@@ -103,8 +112,6 @@ func strayCharacter(text string) error {
 
 // otherSyntax recognises a schedule that is written for something else.
 func otherSyntax(text string, readable func(string) bool) error {
-	words, _, _ := cutZone(splitSpec(text), settings{}, func(string) (*time.Location, error) { return nil, nil })
-	spec := strings.Join(words, " ")
 	parses := func(text string) bool {
 		_, err := parseSchedule(text, settings{loc: time.UTC, hashed: true})
 		return err == nil
@@ -118,8 +125,6 @@ func otherSyntax(text string, readable func(string) bool) error {
 		return errors.New("this form is not crontab; want Parse, which reads it, in place of Cron")
 	case namedForm().MatchString(singleSpaced(text)):
 		return nil
-	case len(words) == 7 && fieldLike().MatchString(words[6]):
-		return fmt.Errorf("found 7 fields; want 5, or 6 with seconds first. A seventh field is Quartz's year, which Parse reads as quartz(%s)", spec)
 	case parses("OnCalendar=" + text):
 		return fmt.Errorf("this looks like systemd's form; want it as OnCalendar=%s, which Parse reads", text)
 	case parses("@every " + text):

@@ -95,8 +95,9 @@ func TestParseOneTime(t *testing.T) {
 
 // sharedRefusals are refused by both Cron and Parse.
 var sharedRefusals = map[string][]string{
-	"0 12 * * ? *":                 {`"at 12:00 every day, UTC", write cron(0 12 * * ? *)`, `"at minute 12 of every hour, UTC", write 0 12 * * * *`},
+	"0 12 * * ? *":                 {`"at 12:00 every day, UTC", give Parse cron(0 12 * * ? *)`, `"at minute 12 of every hour, UTC", write 0 12 * * * *`},
 	"0 18 ? * MON-FRI *":           {"cron(0 18 ? * MON-FRI *)"},
+	"TZ=UTC 0 12 * * ? *":          {"keep TZ=UTC in front"},
 	"0 12 * * ? 2030":              {"cron(0 12 * * ? 2030)"},
 	"30 30 1 * ? *":                {"cron(…)"},
 	"@every 1M":                    {"1m for minutes", "months"},

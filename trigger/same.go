@@ -41,14 +41,14 @@ func sameRule(a, b rule) bool {
 			sameAnchor(a.start, b.start, a.origin, b.origin, now().Add(a.period))
 	case *dateInterval:
 		b := b.(*dateInterval)
-		return a.months == b.months && a.days == b.days && a.settings.equal(b.settings) &&
+		return a.months == b.months && a.days == b.days && sameSettings(a.settings, b.settings) &&
 			sameAnchor(a.base, b.base, a.origin, b.origin, now())
 	case *calendar:
 		b := b.(*calendar)
-		return a.fixedTime == b.fixedTime && a.pattern.equal(&b.pattern) && a.settings.equal(b.settings)
+		return a.fixedTime == b.fixedTime && a.pattern.equal(&b.pattern) && sameSettings(a.settings, b.settings)
 	case *filter:
 		b := b.(*filter)
-		return a.keepInside == b.keepInside && a.hours.equal(&b.hours) && a.settings.equal(b.settings)
+		return a.keepInside == b.keepInside && a.hours.equal(&b.hours) && sameSettings(a.settings, b.settings)
 	case *jitter:
 		b := b.(*jitter)
 		return a.reach == b.reach && a.laterOnly == b.laterOnly && (a.seed == b.seed || bothMayBeDefaults(a.origin, b.origin))
@@ -71,7 +71,7 @@ func sameAnchor(a, b time.Time, fromA, fromB origin, todays time.Time) bool {
 
 func sameZone(a, b *time.Location) bool { return a == b || zoneName(a) == zoneName(b) }
 
-func (s settings) equal(t settings) bool {
+func sameSettings(s, t settings) bool {
 	return sameZone(s.loc, t.loc) && s.start.Equal(t.start) && s.end.Equal(t.end)
 }
 

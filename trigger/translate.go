@@ -55,7 +55,7 @@ func (c *calendar) translate() (spec string, fields *Fields) {
 // rejoin returns the one calendar that translate wrote as cron and named, or
 // nil if it did not.
 func rejoin(cron, named *calendar) *calendar {
-	if cron.fields != nil || named.fields == nil || !cron.settings.equal(named.settings) || cron.eitherDay {
+	if cron.fields != nil || named.fields == nil || !sameSettings(cron.settings, named.settings) || cron.eitherDay {
 		return nil
 	}
 	c := *cron

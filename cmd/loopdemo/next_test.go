@@ -45,7 +45,7 @@ func TestNextTakesWhatParseDoes(t *testing.T) {
 	} {
 		start(t, "next", spec, "-tz", "utc", "-from", "2027-01-01", "-key", "backup").exits(0, want)
 	}
-	start(t, "next", "0 12 * * ? *").exits(2, `write cron\(0 12`)
+	start(t, "next", "0 12 * * ? *").exits(2, `Parse cron\(0 12`)
 	start(t, "next", "30 2 * * * /usr/bin/backup").exits(2, "is a command")
 }
 

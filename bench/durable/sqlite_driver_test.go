@@ -1,0 +1,5 @@
+//go:build !nosqlite
+
+package durable
+
+import _ "modernc.org/sqlite"

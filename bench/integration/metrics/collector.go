@@ -11,17 +11,18 @@ import (
 // loops apart, register each through [prometheus.WrapRegistererWith].
 func NewCollector(l *loop.Loop) prometheus.Collector {
 	return prometheus.CollectorFunc(func(out chan<- prometheus.Metric) {
-		gauge := func(name, help string, value int) {
-			out <- prometheus.MustNewConstMetric(describe(name, help), prometheus.GaugeValue, float64(value))
+		gauge := func(name, help string, value float64) {
+			out <- prometheus.MustNewConstMetric(describe(name, help), prometheus.GaugeValue, value)
 		}
 		counter := func(name, help string, value uint64) {
 			out <- prometheus.MustNewConstMetric(describe(name, help), prometheus.CounterValue, float64(value))
 		}
 		s := l.Stats()
-		gauge("pending", "Timers and jobs waiting to fire.", s.Pending)
-		gauge("queued", "Timers that are due and have not started.", s.Queued)
-		gauge("running", "Callbacks running now.", s.Running)
-		gauge("workers", "Worker goroutines.", s.Workers)
+		gauge("pending", "Timers and jobs waiting to fire.", float64(s.Pending))
+		gauge("queued", "Timers that are due and have not started.", float64(s.Queued))
+		gauge("overdue_seconds", "How long the oldest queued timer has been due.", s.Overdue.Seconds())
+		gauge("running", "Callbacks running now.", float64(s.Running))
+		gauge("workers", "Worker goroutines.", float64(s.Workers))
 		counter("fired_total", "Callbacks started.", s.Fired)
 		counter("skipped_total", "Job occurrences skipped because the job was still busy.", s.Skipped)
 		counter("missed_total", "Job occurrences merged or dropped after a stall or a restart.", s.Missed)

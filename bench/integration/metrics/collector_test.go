@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"reflect"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -88,6 +89,33 @@ func TestScrapeOfTheLatenessHistogram(t *testing.T) {
 		`lateness_seconds_sum{loop="a"} 10.003`,
 		`lateness_seconds_count{loop="a"} 4`,
 	)
+}
+
+func TestEveryFigureIsExportedAndAStallShows(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l, err := loop.New(loop.WithWorkers(1), loop.WithLogger(slog.New(slog.DiscardHandler)))
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer l.Close()
+		l.AfterFunc(time.Second, func() { <-l.Done() })
+		l.AfterFunc(2*time.Second, func() {})
+		time.Sleep(5 * time.Second)
+
+		registry := prometheus.NewRegistry()
+		registry.MustRegister(NewCollector(l))
+		families, err := registry.Gather()
+		if want := reflect.TypeFor[loop.Stats]().NumField(); err != nil || len(families) != want {
+			t.Fatalf("%d metrics for %d fields of Stats, error %v", len(families), want, err)
+		}
+		gauges := map[string]float64{}
+		for _, family := range families {
+			gauges[family.GetName()] = family.GetMetric()[0].GetGauge().GetValue()
+		}
+		if got := gauges["tickloop_overdue_seconds"]; got != 3 {
+			t.Errorf("overdue for %v s, want 3", got)
+		}
+	})
 }
 
 var publishedLoop *loop.Loop

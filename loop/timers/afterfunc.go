@@ -15,7 +15,7 @@ type callbacks struct {
 	base  time.Time
 }
 
-var processCallbacks = sync.OnceValue(func() callbacks {
+var processCallbacks = sync.OnceValue(func() *callbacks {
 	config := engine.DefaultConfig()
 	config.Resident = true
 	e, _ := engine.New(config) // a resident engine on Auto has no way to fail
@@ -23,7 +23,7 @@ var processCallbacks = sync.OnceValue(func() callbacks {
 	// nothing recovers a panic, and a callback that is still running can be started again.
 	kind := engine.NewKind(e, engine.Behavior[Timer]{Fire: func(t *Timer) { go t.f() }})
 	e.Start()
-	return callbacks{e.System, kind, e.Base()}
+	return &callbacks{e.System, kind, e.Base()}
 })
 
 // AfterFunc calls f in a goroutine of its own once d has passed, as [time.AfterFunc] does.
@@ -34,7 +34,7 @@ func AfterFunc(d time.Duration, f func()) *Timer {
 		return &Timer{std: time.AfterFunc(d, f)}
 	}
 	c, t := processCallbacks(), &Timer{f: f}
-	c.kind.BindLocal(t, c.queue)
+	c.kind.Bind(t, c.queue) // a new timer lies in a page that only this processor allocates from
 	reading := max(int64(now.Sub(c.base)), 0) // the first call's is from before the engine
 	t.callback.Arm(engine.After(reading, d), reading)
 	return t

@@ -96,5 +96,5 @@ func TestGosOwnTimerTests(t *testing.T) {
 			t.Errorf("%s did not pass", name)
 		}
 	}
-	t.Logf("%d of %d tests passed", len(tests)-len(cannotApply), len(tests))
+	t.Log(strings.Join(regexp.MustCompile(`(?m)^--- .*`).FindAllString(out, -1), "\n"))
 }

@@ -24,14 +24,18 @@ func Sleep(d time.Duration) {
 }
 
 func sleepShort(start int64, d time.Duration) {
-	request, delay := new(wakeup.Request), sleepTuner.delay()
-	request.At(start, d+delay)
+	request, offset := new(wakeup.Request), sleepTuner.offset(d)
+	request.At(start, d+offset)
 	// The runtime's timer must be due by the wake-up, so it gets only what is left.
 	// That is never zero, for which time.Sleep would not yield.
-	time.Sleep(max(d-wakeup.Since(start), 1))
-	if delay > 0 {
+	time.Sleep(max(d+min(offset, 0)-wakeup.Since(start), 1))
+	lateness := wakeup.Since(start) - d
+	if offset > 0 {
 		request.Cancel()
-		sleepTuner.record(wakeup.Since(start) - d)
+	}
+	sleepTuner.record(d, offset, lateness)
+	for lateness < 0 { // seldom, and for no more than maxEarlyOffset
+		lateness = wakeup.Since(start) - d
 	}
 }
 

@@ -19,11 +19,11 @@ var processCallbacks = sync.OnceValue(func() *callbacks {
 	config := engine.DefaultConfig()
 	config.Resident = true
 	e, _ := engine.New(config) // a resident engine on Auto has no way to fail
-	// The reactor only starts the goroutine, as the runtime does. So there is no worker limit,
+	// A worker only starts the goroutine, as the runtime does. So there is no worker limit,
 	// nothing recovers a panic, and a callback that is still running can be started again.
 	kind := engine.NewKind(e, engine.Behavior[Timer]{Fire: func(t *Timer) { go t.f() }})
 	e.Start()
-	return &callbacks{e.System, kind, e.Base()}
+	return &callbacks{e.Worker, kind, e.Base()}
 })
 
 // AfterFunc calls f in a goroutine of its own once d has passed, as [time.AfterFunc] does.
@@ -35,9 +35,17 @@ func AfterFunc(d time.Duration, f func()) *Timer {
 	}
 	c, t := processCallbacks(), &Timer{f: f}
 	c.kind.Bind(t, c.queue) // a new timer lies in a page that only this processor allocates from
-	reading := max(int64(now.Sub(c.base)), 0) // the first call's is from before the engine
-	t.callback.Arm(engine.After(reading, d), reading)
+	t.armCallback(max(int64(now.Sub(c.base)), 0), d) // the first call's reading is older than the engine
 	return t
+}
+
+func (t *Timer) armCallback(now int64, d time.Duration) (wasPending bool) {
+	if d <= 0 { // a wake-up of the reactor would cost five times as much
+		wasPending = t.callback.Stop()
+		t.callback.Enqueue(now)
+		return wasPending
+	}
+	return t.callback.Arm(engine.After(now, d), now)
 }
 
 func (t *Timer) resetCallback(d time.Duration) bool {
@@ -49,7 +57,7 @@ func (t *Timer) resetCallback(d time.Duration) bool {
 		// The caller is in a bubble and t is not. A time.Timer would then never fire either.
 		return t.callback.Stop()
 	}
-	return t.callback.Arm(engine.After(now, d), now)
+	return t.armCallback(now, d)
 }
 
 func (t *Timer) stopCallback() bool {

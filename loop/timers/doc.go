@@ -11,10 +11,10 @@
 //
 // # Precision
 //
-// Sleeps, channel timers and tickers of 50 ms or more are left to the runtime, which may be a
-// millisecond late. Shorter ones are woken on time by a timerfd, which the process keeps from first
-// use. Where many are due close together they share wake-ups, and each may be put off by a
-// thirty-second of its length: at least 50 µs, and at most 1 ms.
+// AfterFunc is punctual at any delay. Sleeps, channel timers and tickers of 50 ms or more are left
+// to the runtime, which may be a millisecond late. Shorter ones are woken on time by a timerfd,
+// which the process keeps from first use. Where many are due close together they share wake-ups,
+// and each may be put off by a thirty-second of its length: at least 50 µs, and at most 1 ms.
 //
 // A short timer costs its wake-up whether or not anybody is receiving, so stop those that are no
 // longer needed. At most 128 tickers whose periods lie between the same two powers of two get

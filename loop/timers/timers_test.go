@@ -184,29 +184,34 @@ func TestCallbackOwnsItsGoroutine(t *testing.T) {
 
 func TestEachArmingIsStoppedOrRunsButNotBoth(t *testing.T) {
 	t.Parallel()
-	const n = 20_000
+	const goroutines, resets = 4, 20_000
+	const armings = 1 + goroutines*resets
 	var ended atomic.Int32
 	all := make(chan struct{})
 	end := func() {
-		if ended.Add(1) == n {
+		if ended.Add(1) == armings {
 			close(all)
 		}
 	}
 	timer := timers.AfterFunc(time.Hour, end)
-	for i := range n - 1 {
-		if i%2 == 0 && timer.Stop() {
-			end()
-		}
-		if timer.Reset(time.Duration(i % 2000)) {
-			end()
-		}
-		if i%16 == 0 {
-			runtime.Gosched()
-		}
+	for range goroutines {
+		go func() {
+			for i := range resets {
+				if i%3 == 0 && timer.Stop() {
+					end()
+				}
+				if timer.Reset(time.Duration(i % 2 * (i % 2000))) {
+					end()
+				}
+				if i%64 == 0 {
+					runtime.Gosched()
+				}
+			}
+		}()
 	}
 	await(t, all, "every arming to end")
-	if time.Sleep(10 * time.Millisecond); ended.Load() != n {
-		t.Errorf("%d armings ended %d times", n, ended.Load())
+	if time.Sleep(10 * time.Millisecond); ended.Load() != armings {
+		t.Errorf("%d armings ended %d times", armings, ended.Load())
 	}
 }
 

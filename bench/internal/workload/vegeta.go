@@ -38,21 +38,22 @@ func Vegeta(rewritten bool, rate int, span time.Duration) Func {
 		gap := time.Second / time.Duration(rate)
 		wanted := int(span / gap)
 		var mu sync.Mutex
-		arrivals, start := make([]time.Duration, 0, wanted+1), time.Now()
+		arrivals, start := make([]time.Duration, 0, wanted), time.Now()
 		server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
 			mu.Lock()
 			defer mu.Unlock()
 			arrivals = append(arrivals, time.Since(start))
 		}))
-		client := exec.Command(program, "attack", fmt.Sprint("-rate=", rate), fmt.Sprint("-duration=", span), "-output="+os.DevNull)
-		client.Stdin, client.Stderr = strings.NewReader("GET "+server.URL+"\n"), os.Stderr
+		// With -lazy it sends one request for each line, however slow the machine, and then ends.
+		client := exec.Command(program, "attack", "-lazy", fmt.Sprint("-rate=", rate), fmt.Sprint("-duration=", span+time.Minute), "-output="+os.DevNull)
+		client.Stdin, client.Stderr = strings.NewReader(strings.Repeat("GET "+server.URL+"\n", wanted)), os.Stderr
 		err = client.Run()
 		server.Close()
 		if err != nil {
 			return nil, fmt.Errorf("vegeta: %w", err)
 		}
-		if len(arrivals) < wanted*9/10 {
-			return nil, fmt.Errorf("%d of %d requests came: %w", len(arrivals), wanted, ErrOverrun)
+		if len(arrivals) != wanted {
+			return nil, fmt.Errorf("%d of %d requests came", len(arrivals), wanted)
 		}
 
 		gapErrors := make([]time.Duration, len(arrivals)-1)

@@ -12,7 +12,10 @@ import (
 type callbacks struct {
 	queue *engine.Queue
 	kind  engine.Kind[Timer]
-	base  time.Time
+
+	// These are one instant. They let one time.Now both detect a bubble and serve as the reading.
+	base        time.Time
+	baseReading engine.Reading
 }
 
 var processCallbacks = sync.OnceValue(func() *callbacks {
@@ -23,7 +26,7 @@ var processCallbacks = sync.OnceValue(func() *callbacks {
 	// nothing recovers a panic, and a callback that is still running can be started again.
 	kind := engine.NewKind(e, engine.Behavior[Timer]{Fire: func(t *Timer) { go t.f() }})
 	e.Start()
-	return &callbacks{e.Worker, kind, e.Base()}
+	return &callbacks{e.Worker, kind, e.Base(), engine.Reading(-e.At(0))}
 })
 
 // AfterFunc calls f in a goroutine of its own once d has passed, as [time.AfterFunc] does.
@@ -34,18 +37,9 @@ func AfterFunc(d time.Duration, f func()) *Timer {
 		return &Timer{std: time.AfterFunc(d, f)}
 	}
 	c, t := processCallbacks(), &Timer{f: f}
-	c.kind.Bind(t, c.queue) // a new timer lies in a page that only this processor allocates from
-	t.armCallback(max(int64(now.Sub(c.base)), 0), d) // the first call's reading is older than the engine
+	// The first call's reading is older than the engine.
+	c.kind.Start(t, c.queue, c.baseReading+engine.Reading(max(now.Sub(c.base), 0)), d)
 	return t
-}
-
-func (t *Timer) armCallback(now int64, d time.Duration) (wasPending bool) {
-	if d <= 0 { // a wake-up of the reactor would cost five times as much
-		wasPending = t.callback.Stop()
-		t.callback.Enqueue(now)
-		return wasPending
-	}
-	return t.callback.Arm(engine.After(now, d), now)
 }
 
 func (t *Timer) resetCallback(d time.Duration) bool {
@@ -57,7 +51,7 @@ func (t *Timer) resetCallback(d time.Duration) bool {
 		// The caller is in a bubble and t is not. A time.Timer would then never fire either.
 		return t.callback.Stop()
 	}
-	return t.armCallback(now, d)
+	return t.callback.Arm(engine.After(now, d), now)
 }
 
 func (t *Timer) stopCallback() bool {

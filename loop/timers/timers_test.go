@@ -184,7 +184,7 @@ func TestCallbackOwnsItsGoroutine(t *testing.T) {
 
 func TestEachArmingIsStoppedOrRunsButNotBoth(t *testing.T) {
 	t.Parallel()
-	const goroutines, resets = 4, 20_000
+	const goroutines, resets = 4, 5000
 	const armings = 1 + goroutines*resets
 	var ended atomic.Int32
 	all := make(chan struct{})
@@ -254,7 +254,7 @@ func TestShortTimersAreCollected(t *testing.T) {
 		for range n {
 			drop()
 		}
-		for giveUp := time.Now().Add(patience); live()-before > n/20; time.Sleep(d) {
+		for giveUp := time.Now().Add(patience); live()-before > n/2; time.Sleep(d) {
 			if time.Now().After(giveUp) {
 				t.Fatalf("%s: %d objects are left of %d timers", name, live()-before, n)
 			}

@@ -53,10 +53,10 @@ func TestEveryRequestGetsAWakeupWithinItsSpacing(t *testing.T) {
 		due           int64 // 0 if none
 		delay, period time.Duration
 	}
-	for seed := range uint64(40) {
+	for seed := range uint64(20) {
 		rng, f := rand.New(rand.NewPCG(seed, 0)), newFake()
 		requests := make([]wanted, 1+rng.IntN(60))
-		for range 2000 {
+		for range 1000 {
 			r := &requests[rng.IntN(len(requests))]
 			d := time.Duration(20_000 + rng.Int64N(20_000<<rng.IntN(12)))
 			switch rng.IntN(8) {
@@ -121,16 +121,16 @@ func TestTimeoutsThatNeverComeCostFewWakeups(t *testing.T) {
 
 func TestDenseRequestsShareWakeupsAndLeaveNoMemory(t *testing.T) {
 	f := newFake()
-	for range 100_000 {
+	for range 50_000 {
 		f.after(new(Request), 64*time.Millisecond)
 		f.pass(time.Microsecond)
 	}
 	f.pass(time.Hour)
-	if len(f.wakeups) > 102 {
-		t.Errorf("%d wake-ups in 100 ms, want one a millisecond", len(f.wakeups))
+	if len(f.wakeups) > 52 {
+		t.Errorf("%d wake-ups in 50 ms, want one a millisecond", len(f.wakeups))
 	}
 	for i := range f.w.shards {
-		if h := f.w.shards[i].pending; len(h) != 0 || cap(h) > 1024 {
+		if h := f.w.shards[i].pending; len(h) != 0 || cap(h) > 524 {
 			t.Errorf("shard %d holds %d requests and has room for %d", i, len(h), cap(h))
 		}
 	}

@@ -14,6 +14,15 @@ import (
 	"github.com/tickloop/tickloop/trigger"
 )
 
+// The limits that docs/jobs.md states.
+const (
+	longestWalk        = 1000
+	longestResume      = 100 * 365 * 24 * time.Hour
+	maxBlockedTriggers = 4096
+	eventQueueLimit    = 8192
+	wallPollInterval   = time.Second
+)
+
 // jobTrace records what jobs do, with times counted from when it was made.
 type jobTrace struct {
 	start time.Time

@@ -33,7 +33,7 @@ func (c *jobClock) now() time.Time { return time.Now().Round(0).Add(time.Duratio
 func (c *jobClock) option() Option {
 	return func(cfg *config) error {
 		newTimer := cfg.Kernel.NewTimer
-		cfg.WallNow = c.now
+		cfg.WallNow, cfg.pollInBubble = c.now, true
 		cfg.Kernel.NewTimer = func(clock timerfd.Clock) (poller.Timer, error) {
 			timer, err := newTimer(clock)
 			if err != nil || clock != timerfd.Realtime {
@@ -48,9 +48,7 @@ func (c *jobClock) option() Option {
 
 // open makes a loop on this clock, which can be stepped even in fake time.
 func (c *jobClock) open(open opener, opts ...Option) *Loop {
-	l := open(append(opts, c.option())...)
-	l.jobs.wall.canStep = true
-	return l
+	return open(append(opts, c.option())...)
 }
 
 func (c *jobClock) step(d time.Duration) {

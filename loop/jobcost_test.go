@@ -48,6 +48,22 @@ func TestJobsAreSmallAndGiveTheirMemoryBack(t *testing.T) {
 	})
 }
 
+func TestAPlainJobTakesAtMost300Bytes(t *testing.T) {
+	inFakeTime(t, func(t *testing.T, open opener) {
+		const n = 30_000
+		l := open()
+		jobMust(l.Every(time.Hour, jobNothing))
+		before := jobLiveHeap()
+		for range n {
+			jobMust(l.Every(time.Hour, jobNothing))
+		}
+		waiting := (jobLiveHeap() - before) / n
+		if waiting > 300 {
+			t.Errorf("%d bytes a job", waiting)
+		}
+	})
+}
+
 func TestJobsCostNoGoroutineWhileTheyWait(t *testing.T) {
 	jobOnBothClocks(t, func(t *testing.T, open opener, add jobAdder) {
 		l := open(WithObserver(func(JobEvent) {}))

@@ -4,55 +4,37 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/tickloop/tickloop/loop/internal/jobs"
+	"github.com/tickloop/tickloop/loop/internal/policy"
 )
 
 // JobOption configures a job. [Loop.Schedule] and [Loop.Every] report a bad one.
 type JobOption func(*jobConfig) error
 
-// jobConfig is what the options say. Only the policy is kept once the job has been added.
 type jobConfig struct {
-	jobPolicy
-	since time.Time
+	jobs.Options
+	hasSpread bool
 }
 
-// jobPolicy never changes, so it needs no lock. A zero limit means none.
-type jobPolicy struct {
-	name        string
-	spread      float64
-	timeout     time.Duration
-	grace       time.Duration
-	atOnce      int
-	catchUp     int
-	maxRuns     int
-	maxFailures int
-	spreads     bool
-	fixedDelay  bool
-	keepOne     bool
-	runAtStart  bool
-}
-
-var defaultJobPolicy = jobPolicy{atOnce: 1, catchUp: 1}
-
-// readJobOptions returns a policy that is shared if there are no options.
-func readJobOptions(opts []JobOption) (policy *jobPolicy, since time.Time, err error) {
+func readJobOptions(opts []JobOption) (jobConfig, error) {
 	if len(opts) == 0 {
-		return &defaultJobPolicy, since, nil
+		return jobConfig{Options: jobs.DefaultOptions()}, nil // without the allocation below
 	}
-	c := jobConfig{jobPolicy: defaultJobPolicy}
+	c := jobConfig{Options: jobs.DefaultOptions()}
 	for _, opt := range opts {
 		if opt == nil {
-			return nil, since, errors.New("loop: nil JobOption")
+			return c, errors.New("loop: nil JobOption")
 		}
 		if err := opt(&c); err != nil {
-			return nil, since, err
+			return c, err
 		}
 	}
-	if c.fixedDelay && (c.keepOne || c.atOnce > 1 || c.catchUp > 1) {
-		return nil, since, errors.New("loop: FixedDelay has one run at a time and misses none, " +
-			"so it cannot go with KeepOneWaiting, AllowOverlap or CatchUp")
+	if c.FixedDelay && (c.KeepWaiting > 0 || c.AtOnce > 1 || c.Missed.CatchUp > 1) {
+		return c, errors.New("loop: FixedDelay has one run at a time and misses none, " +
+			"so it cannot go with KeepOneWaiting, KeepWaiting, AllowOverlap or CatchUp")
 	}
-	kept := c.jobPolicy
-	return &kept, c.since, nil
+	return c, nil
 }
 
 // Name names the job, for [Loop.Job] and the log. A name in use is an error; a job that ends
@@ -62,7 +44,7 @@ func Name(name string) JobOption {
 		if name == "" {
 			return errors.New(`loop: Name(""): want a name that is not empty`)
 		}
-		c.name = name
+		c.Name = name
 		return nil
 	}
 }
@@ -70,7 +52,7 @@ func Name(name string) JobOption {
 // FixedDelay counts the period from the end of each run. It is for [Loop.Every] only.
 func FixedDelay() JobOption {
 	return func(c *jobConfig) error {
-		c.fixedDelay = true
+		c.FixedDelay = true
 		return nil
 	}
 }
@@ -81,35 +63,40 @@ func FixedDelay() JobOption {
 func Spread(fraction float64) JobOption {
 	return func(c *jobConfig) error {
 		if fraction >= 0 && fraction < 1 {
-			c.spread, c.spreads = fraction, true
+			c.Spread, c.hasSpread = fraction, true
 			return nil
 		}
 		return fmt.Errorf("loop: Spread(%v): want a fraction of at least 0 and less than 1, such as 0.2", fraction)
 	}
 }
 
-// Since resumes a job from a stored [Job.Last]: occurrences after last and before now count as
-// missed. With [Loop.Every], periods are counted from last. The zero time has no effect.
+// Since resumes a job from a stored [Job.Checkpoint] or [Job.Last]: occurrences after last and
+// before now count as missed. [Loop.Every] counts its periods from last, and so does an interval
+// trigger that was given no start. The zero time has no effect. A time more than a day ahead of the
+// clock is not believed: the job logs a warning and goes by the clock.
 func Since(last time.Time) JobOption {
 	return func(c *jobConfig) error {
-		c.since = last
+		c.Since = last
 		return nil
 	}
 }
 
-// KeepOneWaiting lets one occurrence that finds the job busy wait, and run as soon as the job is
-// free. Further ones are skipped.
-func KeepOneWaiting() JobOption {
+// KeepOneWaiting is KeepWaiting(1).
+func KeepOneWaiting() JobOption { return KeepWaiting(1) }
+
+// KeepWaiting lets up to n occurrences that find the job busy wait, also while it is catching up.
+// They run in order as soon as the job is free. Further ones are skipped.
+func KeepWaiting(n int) JobOption {
 	return func(c *jobConfig) error {
-		c.keepOne = true
-		return nil
+		c.KeepWaiting = n
+		return wantAtLeastOne("KeepWaiting", n)
 	}
 }
 
 // AllowOverlap lets up to n runs of the job be queued or running at once. The default is 1.
 func AllowOverlap(n int) JobOption {
 	return func(c *jobConfig) error {
-		c.atOnce = n
+		c.AtOnce = n
 		return wantAtLeastOne("AllowOverlap", n)
 	}
 }
@@ -118,11 +105,8 @@ func AllowOverlap(n int) JobOption {
 // there are more than n, it runs the latest n. The default is 1, and the most is 1,000.
 func CatchUp(n int) JobOption {
 	return func(c *jobConfig) error {
-		if n < 1 || n > longestWalk {
-			return fmt.Errorf("loop: CatchUp(%d): want 1 to %d", n, longestWalk)
-		}
-		c.catchUp = n
-		return nil
+		c.Missed.CatchUp = n
+		return inLoop(policy.CheckCatchUp(n))
 	}
 }
 
@@ -130,7 +114,7 @@ func CatchUp(n int) JobOption {
 // is too late.
 func Grace(d time.Duration) JobOption {
 	return func(c *jobConfig) error {
-		c.grace = d
+		c.Missed.Grace = d
 		return wantPositive("Grace", d)
 	}
 }
@@ -139,24 +123,25 @@ func Grace(d time.Duration) JobOption {
 // returns, and the job is busy until it does return.
 func Timeout(d time.Duration) JobOption {
 	return func(c *jobConfig) error {
-		c.timeout = d
+		c.Timeout = d
 		return wantPositive("Timeout", d)
 	}
 }
 
 // MaxRuns ends the job, with [ErrFinished], when its nth run starts. Every run counts, also one
-// that fails or is asked for by [Job.RunNow].
+// that fails or is asked for by [Job.RunNow]. Retries do not, and the nth run still gets its own.
 func MaxRuns(n int) JobOption {
 	return func(c *jobConfig) error {
-		c.maxRuns = n
+		c.MaxRuns = n
 		return wantAtLeastOne("MaxRuns", n)
 	}
 }
 
 // MaxFailures ends the job after n failed runs in a row. [Job.Err] then wraps the last failure.
+// With [Retry], a run counts once its last attempt has failed.
 func MaxFailures(n int) JobOption {
 	return func(c *jobConfig) error {
-		c.maxFailures = n
+		c.MaxFailures = n
 		return wantAtLeastOne("MaxFailures", n)
 	}
 }
@@ -165,9 +150,77 @@ func MaxFailures(n int) JobOption {
 // overdue then, that is the run.
 func RunAtStart() JobOption {
 	return func(c *jobConfig) error {
-		c.runAtStart = true
+		c.RunAtStart = true
 		return nil
 	}
+}
+
+// StartPaused adds the job paused, as [Job.Pause] would leave it. [RunAtStart] waits for Resume.
+func StartPaused() JobOption {
+	return func(c *jobConfig) error {
+		c.StartPaused = true
+		return nil
+	}
+}
+
+// Retry tries a failed run again, up to attempts in all. The wait starts at first and doubles up
+// to longest; jitter takes up to half off each. The job is busy meanwhile, but holds no worker.
+// A retry has the same [ScheduledTime] and [Occurrence], the next [Attempt], and its own [Timeout].
+// [ErrStop] and the end of the job end the retries.
+func Retry(attempts int, first, longest time.Duration) JobOption {
+	return func(c *jobConfig) error {
+		c.Retry = policy.Retry{Attempts: attempts, First: first, Longest: longest}
+		return inLoop(c.Retry.Check())
+	}
+}
+
+// SpreadMissed starts a run that makes up for missed occurrences at a random time within d, so that
+// the jobs of a restarted program do not all run at once. That time is before the job's next
+// occurrence, and within [Grace].
+func SpreadMissed(d time.Duration) JobOption {
+	return func(c *jobConfig) error {
+		c.SpreadMissed = d
+		return wantPositive("SpreadMissed", d)
+	}
+}
+
+// AfterRun calls f after each call of the job's function, with its [RunFinished] or [RunFailed]
+// event. It is the place to store [Job.Checkpoint], which has already moved. No call is dropped:
+// f runs on the same worker, one call at a time for each job, and the job is busy until it returns.
+// A panic in f is treated as in a callback.
+func AfterRun(f func(JobEvent)) JobOption {
+	return func(c *jobConfig) error {
+		if f == nil {
+			return errors.New("loop: AfterRun(nil): want a function")
+		}
+		c.AfterRun = takingEvents(f)
+		return nil
+	}
+}
+
+// Group limits how many runs of several jobs happen at once. Its jobs may be on different loops.
+type Group jobs.Group
+
+// NewGroup returns a group that allows limit runs at once. [InGroup] reports a limit below 1.
+func NewGroup(limit int) *Group { return (*Group)(jobs.NewGroup(limit)) }
+
+// InGroup makes the job's runs wait while g is at its limit. They start in the order of their due
+// times. A job whose run waits is busy, but holds no worker. The wait before a retry is outside the group.
+func InGroup(g *Group) JobOption {
+	return func(c *jobConfig) error {
+		if c.Group = (*jobs.Group)(g); g == nil {
+			return errors.New("loop: InGroup(nil): want a group from NewGroup")
+		}
+		return wantAtLeastOne("NewGroup", c.Group.Limit())
+	}
+}
+
+// inLoop gives an error of package policy, which may be nil, this package's prefix.
+func inLoop(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("loop: %w", err)
 }
 
 func wantAtLeastOne(option string, n int) error {

@@ -5,13 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
-
-	"pgregory.net/rapid"
 
 	"github.com/tickloop/tickloop/trigger"
 )
@@ -160,25 +157,6 @@ func TestJobLongGapTakesFewQuestions(t *testing.T) {
 	})
 }
 
-func TestJobCatchUpAgreesWithAWalk(t *testing.T) {
-	start := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
-	rapid.Check(t, func(t *rapid.T) {
-		period := time.Duration(rapid.Int64Range(1, int64(time.Hour)).Draw(t, "period"))
-		every := func(d time.Duration) trigger.Trigger { return trigger.Must(trigger.Every(d, trigger.Start(start))) }
-		uneven := trigger.Must(trigger.Or(every(2*period), every(3*period+1)))
-		now := start.Add(period * time.Duration(rapid.IntRange(0, 4000).Draw(t, "periods")))
-		keep := rapid.IntRange(1, 5).Draw(t, "keep")
-
-		p := jobPlan{timetable: timetable{trigger: uneven, next: start}, job: &Job{policy: &jobPolicy{catchUp: keep}}, now: now}
-		err := p.catchUp()
-		all := slices.Collect(trigger.Times(uneven, start.Add(-1), now))
-		if want := all[max(len(all)-keep, 0):]; err != nil || !slices.EqualFunc(p.due, want, time.Time.Equal) ||
-			!p.next.Equal(uneven.Next(now)) || p.passed != uint64(min(len(all), keep+longestWalk)) {
-			t.Fatalf("%d passed, due %v, next %v, error %v; want %d and %v", p.passed, p.due, p.next, err, len(all), want)
-		}
-	})
-}
-
 func TestJobOneShots(t *testing.T) {
 	inFakeTime(t, func(t *testing.T, open opener) {
 		l, tr := open(), newJobTrace()
@@ -275,7 +253,7 @@ func TestJobBlockedTriggersHoldUpNothing(t *testing.T) {
 	})
 }
 
-func TestJobWarnsWhenEveryPlannerIsBlocked(t *testing.T) {
+func TestJobWarnsWhenEveryEvaluatorIsBlocked(t *testing.T) {
 	inFakeTime(t, func(t *testing.T, open opener) {
 		var log logBook
 		l, tr := open(log.option()), newJobTrace()
@@ -285,11 +263,11 @@ func TestJobWarnsWhenEveryPlannerIsBlocked(t *testing.T) {
 			}
 			return after.Add(time.Second)
 		})
-		for range maxPlanners + 1 {
+		for range maxBlockedTriggers + 1 {
 			jobMust(l.Schedule(slow, tr.work(0), MaxRuns(1)))
 		}
 		pass(time.Minute)
-		if len(tr.runs()) != maxPlanners+1 || log.count("triggers are blocked") != 1 {
+		if len(tr.runs()) != maxBlockedTriggers+1 || log.count("triggers are blocked") != 1 {
 			t.Errorf("%d runs, log %q", len(tr.runs()), log.String())
 		}
 	})

@@ -8,6 +8,7 @@ import (
 	"github.com/tickloop/tickloop/loop/internal/engine"
 	"github.com/tickloop/tickloop/loop/internal/idle"
 	"github.com/tickloop/tickloop/loop/internal/idleconn"
+	"github.com/tickloop/tickloop/loop/internal/jobs"
 )
 
 // ErrClosed is returned by calls on a loop that has been closed or is shutting down.
@@ -18,8 +19,7 @@ type Loop struct {
 	engine    *engine.Engine
 	idleClock *idle.Clock
 	conns     *idleconn.Group
-	jobs      scheduler
-	observe   func(JobEvent)
+	jobs      *jobs.Scheduler
 	isDefault bool
 
 	// What the engine calls for each type that begins with one of its timers.
@@ -39,13 +39,13 @@ func New(opts ...Option) (*Loop, error) {
 	if err != nil {
 		return nil, fmt.Errorf("loop: %w", err)
 	}
-	l := &Loop{engine: e, idleClock: idle.NewClock(e), observe: c.observe, isDefault: c.Resident}
+	l := &Loop{engine: e, idleClock: idle.NewClock(e), isDefault: c.Resident}
 	l.timers = engine.NewKind(e, engine.Behavior[Timer]{Fire: (*Timer).fire, Name: (*Timer).name})
 	l.sleepers = engine.NewKind(e, engine.Behavior[sleeper]{Fire: (*sleeper).wake, Discard: (*sleeper).discard})
 	l.senders = engine.NewKind(e, engine.Behavior[sender]{Fire: (*sender).send})
 	l.idles = idle.NewKind(l.idleClock, (*Idle).core, (*Idle).fire, (*Idle).name)
 	l.conns = idleconn.NewGroup(e, l.idleClock, func(f func()) { l.AfterFunc(0, f) })
-	l.jobs.init(l)
+	l.jobs = newScheduler(e, &c)
 	e.OnFailure(func() { _ = l.Close() }) // the failure that matters has been logged
 	e.Start()
 	return l, nil
@@ -64,7 +64,8 @@ func (l *Loop) Close() error {
 	if l.isDefault {
 		return errDefaultLoop
 	}
-	l.engine.Refuse(l.jobs.close)
+	l.engine.Refuse(l.jobs.Close)
+	defer l.jobs.CancelRuns()
 	return l.engine.Close()
 }
 
@@ -78,7 +79,7 @@ func (l *Loop) Shutdown(ctx context.Context) error {
 	if l.isDefault {
 		return errDefaultLoop
 	}
-	l.engine.Refuse(l.jobs.close)
+	l.engine.Refuse(l.jobs.Close)
 	waitErr := l.engine.Wait(ctx)
 	closeErr := l.Close()
 	if waitErr != nil {

@@ -58,7 +58,6 @@ func newModelWorld(t *modelRun, backend Backend) *modelWorld {
 		t.Fatal(err)
 	}
 	w.loop = l
-	w.loop.jobs.wall.canStep = true
 	for i := range 4 {
 		m := &modelTimer{timer: new(Timer), inline: i == 0}
 		m.timer.Init(w.loop, handlerFunc(func(*Timer) { m.call(w.elapsed()) }), m.options()...)

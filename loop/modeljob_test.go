@@ -157,7 +157,7 @@ func (w *modelWorld) stepWallClock(t *modelRun) {
 	step := time.Duration(t.drawInt("tenths of a second", -200, 200)) * time.Second / 10
 	w.clock.step(step)
 	w.wallOffset += step
-	w.loop.jobs.wallClockEvent()
+	w.loop.jobs.WallEvent()
 	synctest.Wait()
 	for _, m := range w.jobs {
 		m.seeStep(w)

@@ -57,6 +57,8 @@ type Option func(*config) error
 type config struct {
 	engine.Config
 	observe func(JobEvent)
+
+	pollInBubble bool // for tests: see jobs.Config
 }
 
 func newConfig(opts []Option) (config, error) {

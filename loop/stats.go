@@ -37,7 +37,7 @@ func (l *Loop) Stats() Stats {
 	}
 	stats.Fired = stats.Lateness.Count()
 	stats.IdleCloses = l.conns.Closes()
-	l.jobs.addTo(&stats)
+	l.addJobStats(&stats)
 	return stats
 }
 

@@ -123,7 +123,7 @@ func New(c Config) (*Engine, error) {
 	e.reactor.resume = func() { e.serveFrom(true) }
 	e.Hold() // until Refuse
 
-	e.Internal = newQueue(e, 1, 0)
+	e.Internal = newQueue(e, min(c.Shards, 8), 0) // it holds few timers, and each shard's store takes memory
 	for _, q := range [...]**Queue{&e.System, &e.Inline, &e.Worker, &e.Job} {
 		*q = newQueue(e, c.Shards, c.Slack)
 	}

@@ -102,7 +102,7 @@ const sortTime = time.Microsecond
 func (q *Queue) newStore() *deadline.Store {
 	e := q.engine
 	return deadline.New(deadline.Config{
-		Wheel: e.config.Backend == Wheel,
+		Wheel: e.config.Backend == Wheel && q != e.Internal, // a tree is smaller
 		Slack: q.slack,
 		// Every shard may have as much to sort at the same moment.
 		SortTimePerEntry: int64(sortTime) * int64(len(q.shards)),

@@ -11,20 +11,6 @@ import (
 	"github.com/tickloop/tickloop/trigger"
 )
 
-// The optional methods of a trigger.
-type (
-	oneShot  interface{ Instant() time.Time }
-	searcher interface {
-		Search(after time.Time) (time.Time, error)
-	}
-)
-
-// IsOneShot reports whether t is a [trigger.At], jittered or not.
-func IsOneShot(t trigger.Trigger) bool {
-	_, ok := t.(oneShot)
-	return ok
-}
-
 // Ask is t.Next, checked: a search that gave up, or an answer that is not after the question, is
 // an error. The answer has no monotonic reading. A user's trigger may block or panic, so call Ask
 // with no lock held.
@@ -42,13 +28,16 @@ func Ask(t trigger.Trigger, after time.Time) (next time.Time, err error) {
 }
 
 // Origin returns the time to [Ask] about for a job's first occurrence: since if that is set, else
-// now, except that a one-shot whose time is past still runs.
+// now, except that a one-shot whose time is past still runs, as does an At of the zero time within t.
 func Origin(t trigger.Trigger, now, since time.Time) time.Time {
 	if !since.IsZero() {
 		return since.Round(0).In(now.Location()) // a user's trigger may take its zone from the question
 	}
 	if at, ok := t.(oneShot); ok {
 		return at.Instant().Add(-1)
+	}
+	if first := Immediate(t); !first.IsZero() && !first.After(now) {
+		return first.Add(-1)
 	}
 	return now
 }

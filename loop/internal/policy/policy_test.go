@@ -3,6 +3,7 @@ package policy_test
 import (
 	"errors"
 	"math"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -48,6 +49,23 @@ func TestCollect(t *testing.T) {
 		if err != nil || !same || due.Missed != c.missed || !due.Next.Equal(second(c.next)) || asked > c.asking ||
 			due.Capped != (c.now == ages) || due.Latest.Equal(second(c.next-10)) != (c.now >= 10) {
 			t.Errorf("%s: got %+v, %v after %d questions", name, due, err, asked)
+		}
+	}
+}
+
+func TestCollectAgreesWithAWalk(t *testing.T) {
+	rng := rand.New(rand.NewPCG(1, 1))
+	for range 100 {
+		period := time.Duration(1 + rng.Int64N(1<<rng.IntN(42)))
+		every := func(d time.Duration) trigger.Trigger { return trigger.Must(trigger.Every(d, trigger.Start(start))) }
+		uneven := trigger.Must(trigger.Or(every(2*period), every(3*period+1)))
+		now, keep := start.Add(period*time.Duration(rng.IntN(4000))), 1+rng.IntN(5)
+
+		due, err := policy.Missed{CatchUp: keep}.Collect(policy.Asking(uneven), start, now, nil)
+		all := slices.Collect(trigger.Times(uneven, start.Add(-1), now))
+		if want := all[max(len(all)-keep, 0):]; err != nil || !slices.EqualFunc(due.Run, want, time.Time.Equal) ||
+			!due.Next.Equal(uneven.Next(now)) || due.Missed != uint64(min(len(all)-len(want), policy.MaxCatchUp)) {
+			t.Fatalf("period %v: got %+v, %v; want %v of %d", period, due, err, want, len(all))
 		}
 	}
 }

@@ -1,0 +1,97 @@
+package jobs
+
+import (
+	"cmp"
+	"slices"
+	"time"
+)
+
+// batchSize is how many jobs are visited in one hold of a shard's lock.
+const batchSize = 128
+
+// each visits every job that has not retired, under its shard's lock. A job that is added meanwhile
+// may be left out. The shards take turns, a batch at a time, so that whoever waits for a lock gets
+// it. afterBatch is called with no lock held.
+func (s *Scheduler) each(visit func(*Job), afterBatch func()) {
+	bookmarks := make([]*Job, len(s.shards))
+	for first, more := true, true; more; first = false {
+		more = false
+		for i, bookmark := range bookmarks {
+			if first || bookmark != nil {
+				bookmarks[i] = s.shards[i].visitBatch(bookmark, visit)
+				more = more || bookmarks[i] != nil
+				afterBatch()
+			}
+		}
+	}
+}
+
+// visitBatch goes on from a bookmark, or with none from the start of the list. It returns the next
+// bookmark, or nil at the end. A bookmark is a Job with no shard, linked into the list so that it
+// keeps its place while jobs leave.
+func (sh *shard) visitBatch(bookmark *Job, visit func(*Job)) *Job {
+	sh.lock()
+	defer sh.unlock()
+	j := sh.newest
+	if bookmark != nil {
+		j = bookmark.older
+		sh.unlink(bookmark)
+	}
+	for visited := 0; j != nil; visited++ {
+		if visited == batchSize {
+			if bookmark == nil {
+				bookmark = new(Job)
+			}
+			sh.link(bookmark, j.newer, j)
+			return bookmark
+		}
+		older := j.older // the visit may unlink j
+		if j.shard != nil {
+			visit(j)
+		}
+		j = older
+	}
+	return nil
+}
+
+// Find returns the job that holds a name.
+func (s *Scheduler) Find(name string) (j *Job, found bool) {
+	sh := s.shardOfName(name)
+	sh.lock()
+	defer sh.unlock()
+	if sh.named == nil {
+		return nil, false
+	}
+	return sh.named.Get(&Job{settings: &settings{name: name}})
+}
+
+// List returns the jobs that have not ended, in the order of Next. Those without a next time come
+// last, and ties are in the order the jobs were added.
+func (s *Scheduler) List() []*Job {
+	type entry struct {
+		job    *Job
+		serial uint64
+		next   time.Time
+	}
+	var all []entry
+	batch, now := make([]entry, 0, batchSize), s.read()
+	s.each(func(j *Job) {
+		if j.hasNext() {
+			batch = append(batch, entry{j, j.serial, now.toWall(j.next, j.clock).Round(0)})
+		} else if j.phase == live {
+			batch = append(batch, entry{job: j, serial: j.serial})
+		}
+	}, func() { all, batch = append(all, batch...), batch[:0] })
+
+	slices.SortFunc(all, func(a, b entry) int {
+		if a.next.IsZero() != b.next.IsZero() {
+			return b.next.Compare(a.next)
+		}
+		return cmp.Or(a.next.Compare(b.next), cmp.Compare(a.serial, b.serial))
+	})
+	jobs := make([]*Job, len(all))
+	for i, e := range all {
+		jobs[i] = e.job
+	}
+	return jobs
+}

@@ -1,0 +1,76 @@
+package jobs
+
+import (
+	"errors"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/tickloop/tickloop/loop/internal/engine"
+)
+
+const (
+	// wallPollInterval is how often the wall clock is read where the kernel cannot report a step.
+	wallPollInterval = time.Second
+	// shortestPoll is more than the wall clock's own tick on any system.
+	shortestPoll = 20 * time.Millisecond
+)
+
+// wallWatch notifies the wall clock's queues when that clock may have been set. It is on while any
+// job follows the clock, so its lock is taken only for the first such job, the last, and a step.
+type wallWatch struct {
+	poll      engine.Timer
+	scheduler *Scheduler
+	canStep   bool          // not in a synctest bubble, where polling would only make a long test slow
+	shards    atomic.Uint64 // those with a job that follows the wall clock
+
+	mu       sync.Mutex
+	failures engine.Throttle
+}
+
+func (w *wallWatch) init(s *Scheduler) {
+	w.scheduler, w.canStep = s, !s.engine.Fake() || s.config.PollInBubble
+	engine.NewKind(s.engine, engine.Behavior[wallWatch]{Fire: (*wallWatch).renew}).Bind(w, s.engine.Internal)
+	s.engine.OnWallEvent(s.WallEvent)
+}
+
+// WallEvent makes the jobs that follow the wall clock notice a step. It does not block.
+func (s *Scheduler) WallEvent() { s.watch.renew() }
+
+func (w *wallWatch) setNeeded(sh *shard, needed bool) {
+	var changed bool
+	if needed {
+		changed = w.shards.Or(sh.bit()) == 0
+	} else {
+		changed = w.shards.And(^sh.bit()) == sh.bit()
+	}
+	if changed {
+		w.renew()
+	}
+}
+
+// renew turns the watch on or off. It notifies the queues last, so that they read the clock after
+// the watch began, and no step falls between the two.
+func (w *wallWatch) renew() {
+	if !w.canStep {
+		return
+	}
+	e := w.scheduler.engine
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.shards.Load() == 0 {
+		_ = e.WatchWall(time.Time{}) // a watch that stays on only costs a wake-up at the next step
+		w.poll.Stop()
+		return
+	}
+	// Only steps matter, so the time to watch for is far off.
+	if err := e.WatchWall(e.WallNow().AddDate(1, 0, 0)); err != nil {
+		if !errors.Is(err, errors.ErrUnsupported) {
+			e.Warn(&w.failures, "tickloop: watching the wall clock failed, reading it once a second", slog.Any("error", err))
+		}
+		// On the second, it shares a wake-up with the jobs that are due then.
+		w.poll.Reset(max(wallPollInterval-time.Duration(e.WallNow().Nanosecond()), shortestPoll))
+	}
+	w.scheduler.wall.notify(w.shards.Load())
+}

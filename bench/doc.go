@@ -22,9 +22,9 @@
 // reactor and the collector. Loops have default options but for the backend. Every side
 // is reached through one interface call per operation, except in row 6, where none is.
 //
-// To keep the run under ten minutes, the slow peers that no target rests on take part
-// in the first round only: go-zero, SetDeadline in row 6, robfig/cron and go-quartz in
-// row 15, and the standard library in row 16. The flag -aside-rounds gives them more.
+// To keep the run short, the slow peers that no target rests on take part in the first
+// round only: go-zero, SetDeadline in row 6, the bare timerfd in rows 10 and 13, robfig/cron and
+// go-quartz in row 15, and the standard library in row 16. The flag -aside-rounds gives them more.
 //
 // With -against, the other build takes the place of the peers in every measurement that both
 // have. A line is missed where the cost has grown by more than 5%.
@@ -111,7 +111,7 @@
 // # Peers
 //
 // go-zero's TimingWheel has a 10 ms tick. It may fire a tick early and has no reusable
-// timer, so it is left out of rows 3, 6 and 10 to 13. It takes fewer steps than the others
+// timer, so it is left out of rows 3, 6, 10 to 13 and 9's scattered order. It takes fewer steps than the others
 // in rows 1, 2, 4 and 5, and has 4 µs of lead time per timer in rows 8 and 9. go-quartz is
 // left out of the leap-day spec, which it answers wrongly. The bare wheel has no clock,
 // lock or callbacks, and takes part in rows 3 to 5; in row 3 it is called directly. Off

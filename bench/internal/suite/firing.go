@@ -40,7 +40,9 @@ func firingRows(s Size) []Row {
 		}
 		on := fire(workload.Wave{N: v.n, Lead: s.lead(time.Second), Span: span, Order: v.order})
 		even.addEngines(v.variant, on, epoll, std, wheel)
-		even.addAside(v.variant, goZero, on(workload.GoZero))
+		if v.order == workload.Ascending {
+			even.addAside(v.variant, goZero, on(workload.GoZero))
+		}
 		perFire := timeOf(label+": CPU per fire", v.variant, workload.CPU)
 		even.compareBackends(perFire, times(v.target))
 		even.compare(perFire, epoll, goZero, noTarget)

@@ -48,7 +48,7 @@ func latenessRows(s Size) []Row {
 	callbacks(&quiet, light, 10, 5)
 	for _, load := range []string{idle, light} {
 		// The bare timerfd shows how much of the tail is the machine's.
-		quiet.add(load, timerfd, workload.Lateness(workload.BareTimerfd, loads[load], s.steps(tailSamples)))
+		quiet.addAside(load, timerfd, workload.Lateness(workload.BareTimerfd, loads[load], s.steps(tailSamples)))
 		quiet.compare(percentile(load, 99), epoll, timerfd, noTarget)
 	}
 	busy := Row{ID: "12", Title: "Lateness with every core busy"}
@@ -81,7 +81,7 @@ func tickerRow(s Size) Row {
 	r.addEngines("", func(e workload.Engine) workload.Func {
 		return workload.TickerGaps(workload.ChannelTicks(e), period, span)
 	}, epoll, std)
-	r.add("", timerfd, workload.TickerGaps(workload.BarePeriodic, period, span))
+	r.addAside("", timerfd, workload.TickerGaps(workload.BarePeriodic, period, span))
 	lost := measure{"ticks lost", "", workload.Lost, report.Percent}
 	r.compare(timeOf("gap error: p50", "", workload.Percentile(50)), epoll, std, times(10))
 	r.compare(lost, epoll, std, report.Target{Bound: report.ValueBelow, Limit: 1})

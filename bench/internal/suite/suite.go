@@ -100,15 +100,19 @@ var (
 	}
 )
 
-// add adds a trial, unless its side needs Linux and this is not.
-func (r *Row) add(variant, side string, run workload.Func) {
-	if runtime.GOOS == "linux" || !slices.Contains([]string{epoll, inline, spin, timerfd}, side) {
-		r.Trials = append(r.Trials, Trial{Variant: variant, Side: side, Run: run})
+// addTrial adds t, unless its side needs Linux and this is not.
+func (r *Row) addTrial(t Trial) {
+	if runtime.GOOS == "linux" || !slices.Contains([]string{epoll, inline, spin, timerfd}, t.Side) {
+		r.Trials = append(r.Trials, t)
 	}
 }
 
+func (r *Row) add(variant, side string, run workload.Func) {
+	r.addTrial(Trial{Variant: variant, Side: side, Run: run})
+}
+
 func (r *Row) addAside(variant, side string, run workload.Func) {
-	r.Trials = append(r.Trials, Trial{Variant: variant, Side: side, Run: run, Aside: true})
+	r.addTrial(Trial{Variant: variant, Side: side, Run: run, Aside: true})
 }
 
 // addEngines adds the same workload for each side.

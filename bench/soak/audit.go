@@ -20,7 +20,7 @@ func (s *soak) watch(ctx context.Context) {
 		case <-ticker.C:
 		}
 		held := measureResources()
-		s.check(held.grownFrom(base, workers+s.drivers))
+		s.check(held.grownFrom(base, 2*workers+s.drivers))
 		total, now := s.auditOverdue(), s.now()
 		if now-lastAt < s.progress/2 {
 			continue // too short for a rate

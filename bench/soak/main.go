@@ -1,5 +1,6 @@
 // Soak holds a million timers and a thousand jobs under random load from many goroutines, and
 // checks every arming: none may fire early, be lost, fire twice or overlap its own callback.
+// Beside them, each value of an expiry.Map must leave exactly once, and none expire early.
 // It ends by itself, with status 1 if a promise was broken.
 //
 //	go -C bench run ./soak -duration 10m -backend epoll
@@ -27,6 +28,7 @@ func main() {
 	flag.TextVar(&c.backend, "backend", c.backend, "the loop's backend, by `name`: auto, epoll or wheel")
 	flag.IntVar(&c.timers, "timers", c.timers, "how many timers and idle timeouts")
 	flag.IntVar(&c.jobs, "jobs", c.jobs, "how many jobs")
+	flag.IntVar(&c.keys, "keys", c.keys, "how many keys the expiry.Map may have")
 	flag.IntVar(&c.drivers, "goroutines", c.drivers, "how many goroutines work on the timers")
 	flag.Uint64Var(&c.seed, "seed", 0, "seeds the choice of calls and delays; 0 picks one")
 	flag.DurationVar(&c.progress, "progress", c.progress, "how often to audit the books and print a line")

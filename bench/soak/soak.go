@@ -25,6 +25,7 @@ type soak struct {
 	groups   []*group
 	liveJobs []atomic.Pointer[checkedJob]
 	jobTally jobTally
+	keyBooks *keyBooks
 	draining atomic.Bool // callbacks no longer arm their timers again
 
 	sound context.Context // ends at the first violation, which is its cause
@@ -45,22 +46,26 @@ func run(ctx context.Context, c config, out io.Writer) (err error) {
 	s := &soak{config: c, out: out, began: time.Now()}
 	s.sound, s.fail = context.WithCancelCause(context.Background())
 	defer s.fail(nil)
-	s.loop, err = loop.New(
-		loop.WithBackend(c.backend), loop.WithWorkers(workers),
-		loop.WithPanicHandler(func(p *loop.PanicError) { s.fail(violated(failed, "%v\n%s", p, p.Stack)) }))
-	if err != nil {
+	if s.loop, err = s.newLoop(); err != nil {
 		return err
 	}
 	defer s.loop.Close()
+	mapLoop, err := s.newLoop() // a second one, so that the first's Stats can be balanced
+	if err != nil {
+		return err
+	}
+	defer mapLoop.Close()
 
 	fmt.Fprintf(out, "Soaking the %s backend for %v: %d timers, %d jobs, %d goroutines, seed %d\n\n",
 		s.loop.Backend(), c.duration, c.timers, c.jobs, c.drivers, c.seed)
 	for _, step := range []func(){
 		func() { s.armGroups(s.random(0)) },
 		func() { s.startJobs(s.random(1)) },
+		func() { s.startKeys(mapLoop) },
 		func() { s.load(ctx) },
 		s.drain,
 		s.balance,
+		s.drainKeys,
 		func() { s.close(atStart) },
 	} {
 		if step(); s.sound.Err() != nil {
@@ -69,6 +74,12 @@ func run(ctx context.Context, c config, out io.Writer) (err error) {
 	}
 	fmt.Fprintln(out, "PASS: none early, lost, doubled or overlapped; heap, goroutines and descriptors flat.")
 	return nil
+}
+
+func (s *soak) newLoop() (*loop.Loop, error) {
+	return loop.New(
+		loop.WithBackend(s.backend), loop.WithWorkers(workers),
+		loop.WithPanicHandler(func(p *loop.PanicError) { s.fail(violated(failed, "%v\n%s", p, p.Stack)) }))
 }
 
 func (s *soak) random(stream int) *rand.Rand { return rand.New(rand.NewPCG(s.seed, uint64(stream))) }
@@ -82,6 +93,9 @@ func (s *soak) load(interrupt context.Context) {
 		drivers.Go(func() { s.drive(ctx, s.random(3+i)) })
 	}
 	drivers.Go(func() { s.driveJobs(ctx, s.random(2)) })
+	for i := range keyDrivers {
+		drivers.Go(func() { s.keyBooks.drive(ctx, s.random(3+s.drivers+i)) })
+	}
 	s.watch(ctx)
 
 	s.draining.Store(true)
@@ -149,7 +163,7 @@ func (s *soak) close(atStart resources) {
 		s.fail(violated(failed, "Shutdown: %v", err))
 		return
 	}
-	s.groups, s.liveJobs = nil, nil
+	s.groups, s.liveJobs, s.keyBooks = nil, nil, nil
 	atEnd := measureResources()
 	for atEnd.grownFrom(atStart, 0).fault != "" && ctx.Err() == nil { // goroutines take a moment to exit
 		atEnd = measureResources()

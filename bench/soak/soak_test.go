@@ -31,7 +31,7 @@ func TestSoundEnginePasses(t *testing.T) {
 		if err := run(t.Context(), c, &out); err != nil {
 			t.Fatalf("%v: %v\n%s", backend, err, &out)
 		}
-		if !regexp.MustCompile(`(?s)Checked [1-9]\d+ armings.*PASS`).MatchString(out.String()) {
+		if !regexp.MustCompile(`(?s)Checked [1-9]\d+ armings.*Checked [1-9]\d+ values that expired.*PASS`).MatchString(out.String()) {
 			t.Errorf("%v printed:\n%s", backend, &out)
 		}
 	}

@@ -1,31 +1,24 @@
 //go:build linux
 
-// Package epollserver is an echo server on an epoll set of its own. Its idle timeouts need only
-// the packages timerfd and wheel, and no goroutine or lock.
+// Package epollserver is an echo server on an epoll set of its own. Its idle timeouts are a
+// local.Queue, and need no goroutine or lock.
 package epollserver
 
 import (
 	"errors"
 	"fmt"
-	"math"
 	"net"
 	"time"
 
 	"golang.org/x/sys/unix"
 
-	"github.com/tickloop/tickloop/timerfd"
-	"github.com/tickloop/tickloop/wheel"
-)
-
-const (
-	tick    = time.Millisecond // the wheel's unit
-	unarmed = math.MaxUint64
+	"github.com/tickloop/tickloop/loop/local"
 )
 
 type conn struct {
 	fd      int
 	unsent  []byte // while there is any, the connection is watched for writing, not reading
-	timeout wheel.Entry[*conn]
+	timeout local.Timer[*conn]
 }
 
 type server struct {
@@ -34,10 +27,7 @@ type server struct {
 	buffer          []byte
 
 	timeout  time.Duration
-	base     time.Time // tick 0
-	timeouts wheel.Wheel[*conn]
-	alarm    *timerfd.Timer
-	alarmAt  uint64
+	timeouts *local.Queue[*conn]
 }
 
 // Serve echoes on ln's connections, and drops each that is idle for timeout. It returns once the
@@ -48,11 +38,12 @@ func Serve(ln *net.TCPListener, timeout time.Duration, stop int) error {
 		return err
 	}
 	defer listener.Close()
-	alarm, err := timerfd.New(timerfd.Monotonic)
+	timeouts := local.New[*conn]()
+	defer timeouts.Close()
+	alarm, err := timeouts.Fd()
 	if err != nil {
 		return err
 	}
-	defer alarm.Close()
 	epoll, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
 	if err != nil {
 		return fmt.Errorf("epoll_create1: %w", err)
@@ -61,7 +52,7 @@ func Serve(ln *net.TCPListener, timeout time.Duration, stop int) error {
 
 	s := &server{
 		epoll: epoll, listener: int(listener.Fd()), conns: map[int]*conn{}, buffer: make([]byte, 64<<10),
-		timeout: timeout, base: time.Now(), alarm: alarm, alarmAt: unarmed,
+		timeout: timeout, timeouts: timeouts,
 	}
 	defer func() {
 		for _, c := range s.conns {
@@ -71,7 +62,7 @@ func Serve(ln *net.TCPListener, timeout time.Duration, stop int) error {
 	if err := unix.SetNonblock(s.listener, true); err != nil {
 		return fmt.Errorf("fcntl: %w", err)
 	}
-	for _, fd := range []int{s.listener, alarm.Fd(), stop} {
+	for _, fd := range []int{s.listener, alarm, stop} {
 		if err := s.watch(unix.EPOLL_CTL_ADD, fd, unix.EPOLLIN); err != nil {
 			return fmt.Errorf("epoll_ctl: %w", err)
 		}
@@ -89,46 +80,22 @@ func (s *server) run(stop int) error {
 			return fmt.Errorf("epoll_wait: %w", err)
 		}
 		for _, event := range events[:n] {
-			switch fd := int(event.Fd); fd {
-			case stop:
+			switch fd := int(event.Fd); {
+			case fd == stop:
 				return nil
-			case s.listener:
-				err = s.accept()
-			case s.alarm.Fd():
-				s.alarmAt = unarmed
-				_, err = s.alarm.Read()
-			default:
+			case fd == s.listener:
+				if err := s.accept(); err != nil {
+					return err
+				}
+			case s.conns[fd] != nil:
 				s.echo(s.conns[fd])
-			}
-			if err != nil {
-				return err
 			}
 		}
 		// Last, so that no event of this batch is for a dropped connection.
-		if err := s.expire(); err != nil {
-			return err
+		for t := range s.timeouts.Due(time.Now()) {
+			s.drop(t.Value)
 		}
 	}
-}
-
-// touch puts off c's deadline. That is rounded up, and the time in expire down: never early.
-func (s *server) touch(c *conn) {
-	s.timeouts.Schedule(&c.timeout, uint64((time.Since(s.base)+s.timeout)/tick)+1)
-}
-
-// expire drops idle connections and sets the alarm. That is only ever brought forward, so traffic
-// costs no system call for it; an alarm that rings for nothing is just set again.
-func (s *server) expire() error {
-	s.timeouts.Advance(uint64(time.Since(s.base) / tick))
-	for e := s.timeouts.Pop(); e != nil; e = s.timeouts.Pop() {
-		s.drop(e.Value)
-	}
-	next, ok := s.timeouts.Next()
-	if !ok || next >= s.alarmAt {
-		return nil
-	}
-	s.alarmAt = next
-	return s.alarm.Arm(time.Duration(next)*tick-time.Since(s.base), 0)
 }
 
 func (s *server) accept() error {
@@ -141,7 +108,7 @@ func (s *server) accept() error {
 	c := &conn{fd: fd}
 	c.timeout.Value = c
 	s.conns[fd] = c
-	s.touch(c)
+	s.timeouts.Reset(&c.timeout, s.timeout)
 	if s.watch(unix.EPOLL_CTL_ADD, fd, unix.EPOLLIN) != nil {
 		s.drop(c)
 	}
@@ -161,7 +128,7 @@ func (s *server) echo(c *conn) {
 		}
 		data = s.buffer[:n]
 	}
-	s.touch(c)
+	s.timeouts.Reset(&c.timeout, s.timeout)
 	n, err := unix.Write(c.fd, data)
 	if errors.Is(err, unix.EAGAIN) {
 		n, err = 0, nil
@@ -184,7 +151,7 @@ func (s *server) watch(op, fd int, events uint32) error {
 }
 
 func (s *server) drop(c *conn) {
-	s.timeouts.Cancel(&c.timeout)
+	s.timeouts.Stop(&c.timeout)
 	delete(s.conns, c.fd)
 	// Closing alone would leave it in the set while a forked child has a copy.
 	_ = s.watch(unix.EPOLL_CTL_DEL, c.fd, 0)

@@ -15,7 +15,7 @@ import (
 	"github.com/tickloop/tickloop/loop/expiry"
 )
 
-func newLoop(t *testing.T, opts ...loop.Option) *loop.Loop {
+func newLoop(t testing.TB, opts ...loop.Option) *loop.Loop {
 	t.Helper()
 	l, err := loop.New(append(opts, loop.WithLogger(slog.New(slog.DiscardHandler)))...)
 	if errors.Is(err, errors.ErrUnsupported) {

@@ -35,8 +35,9 @@ type clock struct {
 	wallNow func() time.Time
 }
 
+// hasMonotonic strips the reading with In, which unlike Round is inlined.
 func hasMonotonic(t time.Time) bool {
-	return t != t.Round(0) //nolint:staticcheck // Equal would ignore the reading looked for
+	return t != t.In(t.Location()) //nolint:staticcheck // Equal would ignore the reading looked for
 }
 
 func (c *clock) now() time.Time { return c.base.Add(time.Since(c.base)) }

@@ -7,9 +7,27 @@ import (
 	"time"
 )
 
+func printRow[T string | time.Duration](label string, ours, theirs T) {
+	fmt.Printf("  %-23s %11v %16v\n", label, ours, theirs)
+}
+
+// progress is how many quarters of some work have been reported.
+type progress int
+
+// advance reports each quarter as it is done, and returns false after the last.
+func (p *progress) advance(done, total int) bool {
+	for ; int(*p) < 4*done/total; *p++ {
+		fmt.Printf(" %d%%", 25*(*p+1))
+	}
+	if done == total {
+		fmt.Println()
+	}
+	return done < total
+}
+
 func printCosts(ours, theirs measurement) {
-	const row = "  %-24s %10s %16s\n"
-	fmt.Printf("\n"+row, "", "tickloop", "time.AfterFunc")
+	fmt.Println()
+	printRow("", "tickloop", "time.AfterFunc")
 	for _, line := range []struct {
 		label string
 		cell  func(measurement) string
@@ -20,7 +38,7 @@ func printCosts(ours, theirs measurement) {
 		{"heap for each", func(m measurement) string { return fmt.Sprintf("%d B", m.heap/int64(m.timers)) }},
 		{"heap for all", func(m measurement) string { return megabytes(m.heap) }},
 	} {
-		fmt.Printf(row, line.label, line.cell(ours), line.cell(theirs))
+		printRow(line.label, line.cell(ours), line.cell(theirs))
 	}
 }
 

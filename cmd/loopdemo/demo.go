@@ -10,14 +10,20 @@ import (
 )
 
 const demoHelp = `Usage:
-  loopdemo [flags]             measure timers beside time.AfterFunc, then run three jobs
+  loopdemo [flags]             measure timers, pacing and mass expiry, then run three jobs
+  loopdemo expiry [flags]      let half a million keys expire together, beside time.AfterFunc
+  loopdemo pace [flags]        send packets 200µs apart, beside time.Timer
   loopdemo next SPEC [flags]   list the next times of a cron schedule
   loopdemo serve [flags]       run a TCP echo server that drops idle connections
   loopdemo load [flags]        connect to that server and check which ones it drops
 
 Each command has its own -h. With no command, loopdemo holds a million timers and fires some
-of them, first on tickloop and then on the standard library. It takes a few seconds.
+of them, first on tickloop and then on the standard library. Short runs of pace and expiry
+follow. It takes some seconds.
 `
+
+// mostDemoKeys keeps the standard library's side of the plain demo well below a gigabyte.
+const mostDemoKeys = 200_000
 
 func demo(ctx context.Context, args []string) error {
 	timers, backend := 1_000_000, loop.Auto
@@ -47,5 +53,13 @@ func demo(ctx context.Context, args []string) error {
 	}
 	printCosts(ours, theirs)
 	printLateness(ours.lateness, theirs.lateness)
+	fmt.Println()
+	if err := showPacing(ctx, defaultGap, defaultPacing/4); err != nil {
+		return err
+	}
+	fmt.Println()
+	if err := showExpiry(ctx, l, min(timers/5, mostDemoKeys)); err != nil {
+		return err
+	}
 	return showJobs(ctx, backend)
 }

@@ -1,6 +1,6 @@
-// Loopdemo shows tickloop at work: a million timers beside the standard library's, a preview of
-// a cron schedule, and an echo server with idle timeouts and its load generator.
-// Run "loopdemo -h" for the commands.
+// Loopdemo shows tickloop at work: a million timers, mass expiry and pacing beside the standard
+// library, a preview of a cron schedule, and an echo server with idle timeouts and its load
+// generator. Run "loopdemo -h" for the commands.
 package main
 
 import (
@@ -51,6 +51,10 @@ func run(ctx context.Context, args []string) error {
 		return demo(ctx, args)
 	}
 	switch strings.ToLower(args[0]) {
+	case "expiry":
+		return expiryCommand(ctx, args[1:])
+	case "pace":
+		return paceCommand(ctx, args[1:])
 	case "next":
 		return next(args[1:])
 	case "serve":
@@ -63,5 +67,5 @@ func run(ctx context.Context, args []string) error {
 		}
 		return run(ctx, []string{args[1], "-h"})
 	}
-	return usagef("unknown command %q; want next, serve, load, or none for the demo", args[0])
+	return usagef("unknown command %q; want expiry, pace, next, serve, load, or none for the demo", args[0])
 }

@@ -26,6 +26,9 @@ func TestBadCommandLines(t *testing.T) {
 		"-timers many":                  "whole number",
 		"-backend kqueue":               "kqueue.*wheel",
 		"-timers 100 serve":             `unexpected argument "serve"`,
+		"expiry -keys 0":                "from 10 to 2000000",
+		"pace -gap 200":                 "duration with its unit",
+		"pace -duration 1ms":            "from 20ms",
 		"serve -port 70000":             "from 0 to 65535",
 		"serve -timeout 5":              "duration with its unit",
 		"serve -stats 0s":               "from 10ms",
@@ -56,7 +59,23 @@ func TestDemo(t *testing.T) {
 		"on the wheel backend", "Holding 1,000 timers",
 		`start a timer +\d+ ns +\d+ ns`, `heap for each +\d+ B +\d+ B`,
 		"Lateness of 500 of them", `█`, `least +\d\S*s +\d\S*s`,
+		"Pacing: 1,250 UDP packets", "Mass expiry: 200 keys",
 		`interval +ran`, `cron +ran`, `slow +skipped`)
+}
+
+func TestExpiryAndPace(t *testing.T) {
+	t.Parallel()
+	const twoTimes = ` +\d\S*s +\d\S*s\n`
+	start(t, "Expiry", "-keys", "2,000").exits(0, "2,000 keys", `(?s)(expiring 25% 50% 75% 100%\n.*){2}`,
+		"slowest request"+twoTimes, "until all had expired"+twoTimes, `memory taken +[\d.]+ MB +[\d.]+ MB`)
+	start(t, "pace", "-gap", "500 us", "-duration", "50ms").exits(0, "100 UDP packets", `(?s)(sending 25% 50% 75% 100%\n.*){2}`,
+		"median lateness"+twoTimes, `a whole gap late +[\d.]+% +[\d.]+%`)
+
+	for phase, args := range map[string][]string{"setting": {"expiry"}, "sending": {"pace", "-duration", "1m"}} {
+		c := start(t, args...)
+		c.await(phase)
+		c.signal(os.Interrupt).exits(0, "Interrupted.\n$")
+	}
 }
 
 func TestDemoEndsOnInterrupt(t *testing.T) {

@@ -88,11 +88,28 @@
 // residents, and once more with every delay at 20 ms, where each needs a wake-up. Sleep as in rows
 // 10 and 12, 300 times a round.
 //
+// 21, package local: the moves of rows 4 and 5 through ResetAt, on a queue that has a channel.
+// Lateness as in row 10, 300 times a round, in a select on C or in poll(2) on Fd.
+//
+// 22, package expiry: keys and values of 8 bytes. Set + delete is row 1 with a new key for each
+// timer. In the mass expiry, half of the keys come due in scattered order while a goroutine renews
+// one of the others every millisecond; a call counts from when it was due, so a millisecond of it
+// may be sleep. The libraries, and the map at ten times the size, take part in the first round only.
+// go-zero is its TimingWheel beside a mutex and a map. Otter expires keys once a second.
+//
 // 23, Idle: with two goroutines each has half of the residents, or a lone timeout of its
 // own. A lone timeout is started with Reset and stopped, on a loop that holds nothing else.
 //
 // 24, jobs: hourly jobs that share their first time, so a run includes planning the next.
 // One plain timer is due in each of the next 100 milliseconds.
+//
+// 26, session server: each request renews a session that stays. A client in another process sends
+// on 16 connections for two seconds, from half a second before the first expiry, without waiting for
+// replies. Peak RSS is the server's, and is known on Linux only.
+//
+// 27, pacer: packets of 1,200 bytes for one second, to a receiver in another process. Lateness is
+// read just before each write. Each flow has a fixed period and a random phase. The peer keeps its
+// flows in a heap; when it wakes late it sends all that are due, so it also wakes less often.
 //
 // 28, vegeta: each measurement copies v12.13.0 from the module cache to a temporary directory,
 // runs usetimers there or not, builds it, and lets it send for a second to a net/http server on

@@ -21,9 +21,13 @@ const (
 )
 
 func main() {
-	// An echo server inherits the variable of the trial that starts it, so it is looked for first.
+	// An echo server or a client inherits the variable of the trial that starts it, so those come first.
 	if kind := os.Getenv(workload.EchoVariable); kind != "" {
 		exitOn(workload.ServeEcho(kind, os.Stdin, os.Stdout), exitFailed)
+		return
+	}
+	if order := os.Getenv(workload.ClientVariable); order != "" {
+		exitOn(workload.RunClient(order, os.Stdin, os.Stdout), exitFailed)
 		return
 	}
 	if request := os.Getenv(trialVariable); request != "" {

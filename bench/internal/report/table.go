@@ -15,6 +15,7 @@ type Unit string
 const (
 	Nanoseconds Unit = "ns"
 	Bytes       Unit = "B"
+	Megabytes   Unit = "MB"
 	Allocations Unit = "allocs"
 	Cores       Unit = "cores"
 	Percent     Unit = "%"

@@ -17,9 +17,14 @@ var curves = map[string]report.Curve{
 	spin:    {Name: "tickloop, inline with spin", Style: 3},
 	timerfd: {Name: "bare timerfd", Style: 4},
 	floor:   {Name: "a bare deadline behind a pointer", Style: 4},
+
+	expiryMap:    {Name: "expiry.Map", Style: 1},
+	byDescriptor: {Name: "local.Queue, through Fd", Style: 1},
+	byChannel:    {Name: "local.Queue, through C", Style: 2},
+	dropIn:       {Name: "package timers", Style: 1},
 }
 
-// Figures returns the plots, which draw on rows 10 to 12 and 16.
+// Figures returns the plots, which draw on rows 10 to 12, 16 and 26 to 28.
 func Figures() []report.Figure {
 	quiet := func(title, load string) report.Panel {
 		return report.Panel{Title: title, Curves: append(
@@ -33,6 +38,7 @@ func Figures() []report.Figure {
 		populationTicks = append(populationTicks, plot.Tick{Value: float64(n), Label: short(n)})
 	}
 	return []report.Figure{
+		wholePrograms(),
 		latenessFigure("lateness-idle.png", quiet("Idle", idle), quiet("Light TCP load", light)),
 		latenessFigure("lateness-busy.png", busy("Every core busy with channel work", channels), busy("Saturated TCP echo", saturated)),
 		{
@@ -42,15 +48,38 @@ func Figures() []report.Figure {
 	}
 }
 
+func wholePrograms() report.Figure {
+	sessions := latenessCurves("26", "", std, expiryMap)
+	for i, side := range []string{std, expiryMap} {
+		sessions[i].Points = append(sessions[i].Points, tailPoint("", side, workload.FarTail))
+	}
+	f := latenessFigure("whole-programs.png",
+		report.Panel{Title: "Session server, as half of its sessions expire:\nlatency of a request", Curves: sessions},
+		report.Panel{Title: "UDP pacer, a packet every 200 µs:\nlateness of a packet", Curves: latenessCurves("27", oneFlow, std, byDescriptor, byChannel)},
+		report.Panel{Title: "vegeta at 5,000 requests a second:\nerror of a gap between requests", Curves: latenessCurves("28", "", std, dropIn)})
+	f.YLabel, f.XTicks = "time (lower is better)", percentileTicks(10, 50, 75, 90, 95, 99, workload.FarTail)
+	return f
+}
+
 // tailPosition stretches the axis toward the tail: p90 is at 10, and p99 at 100.
 func tailPosition(percentile float64) float64 { return 100 / (100 - percentile) }
 
-func latenessFigure(file string, panels ...report.Panel) report.Figure {
-	f := report.Figure{File: file, XLabel: "percentile", YLabel: "lateness at callback entry", Panels: panels}
-	for _, p := range []float64{10, 50, 75, 90, 95, 98, 99, 99.5} {
-		f.XTicks = append(f.XTicks, plot.Tick{Value: tailPosition(p), Label: fmt.Sprint(p)})
+func tailPoint(variant, side string, p float64) report.Point {
+	return report.Point{X: report.Constant(tailPosition(p)), Y: percentile(variant, p).of(side)}
+}
+
+func percentileTicks(percentiles ...float64) (ticks []plot.Tick) {
+	for _, p := range percentiles {
+		ticks = append(ticks, plot.Tick{Value: tailPosition(p), Label: fmt.Sprint(p)})
 	}
-	return f
+	return ticks
+}
+
+func latenessFigure(file string, panels ...report.Panel) report.Figure {
+	return report.Figure{
+		File: file, XLabel: "percentile", YLabel: "lateness at callback entry", Panels: panels,
+		XTicks: percentileTicks(10, 50, 75, 90, 95, 98, 99, 99.5),
+	}
 }
 
 func latenessCurves(row, load string, sides ...string) []report.Curve {
@@ -60,7 +89,7 @@ func latenessCurves(row, load string, sides ...string) []report.Curve {
 		c.Row = row
 		for _, p := range workload.Percentiles {
 			if p < 100 {
-				c.Points = append(c.Points, report.Point{X: report.Constant(tailPosition(p)), Y: percentile(load, p).of(side)})
+				c.Points = append(c.Points, tailPoint(load, side, p))
 			}
 		}
 		list = append(list, c)

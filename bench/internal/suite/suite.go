@@ -62,6 +62,7 @@ func Targets(s Size) []Row {
 		[]Row{growthRow(s), echoRow(s)},
 		loadRows(s),
 		timersRows(s),
+		keyedRows(s),
 	)
 	slices.SortFunc(rows, func(a, b Row) int { return report.CompareIDs(a.ID, b.ID) })
 	return rows

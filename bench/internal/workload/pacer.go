@@ -1,0 +1,151 @@
+package workload
+
+import (
+	"container/heap"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"time"
+
+	"github.com/tickloop/tickloop/loop/local"
+)
+
+const packetSize = 1200
+
+// A Pacer calls send once for each of a number of packets, from one goroutine. due holds the time
+// of each flow's next packet, which send moves on.
+type Pacer func(due []time.Time, packets int, send func(flow int) error) error
+
+// LocalPacer has a local.Timer for each flow.
+func LocalPacer(signal Signal) Pacer {
+	return func(due []time.Time, packets int, send func(int) error) error {
+		q, timers := local.New[int](), make([]local.Timer[int], len(due))
+		defer q.Close()
+		for flow := range timers {
+			timers[flow].Value = flow
+			q.ResetAt(&timers[flow], due[flow])
+		}
+		wait, err := signal(q)
+		for ; err == nil; err = wait() {
+			for t := range q.Due(time.Now()) {
+				if err, packets = send(t.Value), packets-1; err != nil || packets == 0 {
+					return err
+				}
+				q.ResetAt(t, due[t.Value])
+			}
+		}
+		return err
+	}
+}
+
+// StdPacer has a heap of flows, and one time.Timer in a select.
+func StdPacer(due []time.Time, packets int, send func(int) error) error {
+	flows := &flowHeap{due: due}
+	for flow := range due {
+		heap.Push(flows, flow)
+	}
+	timer, quit := time.NewTimer(0), make(chan error)
+	for ; packets > 0; packets-- {
+		flow := flows.order[0]
+		if wait := time.Until(due[flow]); wait > 0 {
+			timer.Reset(wait)
+			select {
+			case <-timer.C:
+			case err := <-quit:
+				return err
+			}
+		}
+		if err := send(flow); err != nil {
+			return err
+		}
+		heap.Fix(flows, 0)
+	}
+	return nil
+}
+
+type flowHeap struct {
+	due   []time.Time
+	order []int
+}
+
+func (h *flowHeap) Len() int           { return len(h.order) }
+func (h *flowHeap) Less(i, j int) bool { return h.due[h.order[i]].Before(h.due[h.order[j]]) }
+func (h *flowHeap) Swap(i, j int)      { h.order[i], h.order[j] = h.order[j], h.order[i] }
+func (h *flowHeap) Push(flow any)      { h.order = append(h.order, flow.(int)) }
+func (h *flowHeap) Pop() any           { panic("flows never end") }
+
+// PacePackets measures how late each packet is handed to a UDP socket, which another process
+// reads. The packets are a mean of gap apart; each flow has a fixed period and a random phase.
+func PacePackets(pacer Pacer, flows int, gap, span time.Duration) Func {
+	return func(env Env) (Sample, error) {
+		receiver, err := startClient(clientOrder{Receive: true})
+		if err != nil {
+			return nil, err
+		}
+		var addr string
+		if err := receiver.results.Decode(&addr); err != nil {
+			return nil, err
+		}
+		conn, err := net.Dial("udp", addr)
+		if err != nil {
+			return nil, err
+		}
+		defer conn.Close()
+
+		packets, period := int(span/gap), gap*time.Duration(flows)
+		late, packet := make([]time.Duration, 0, packets), make([]byte, packetSize)
+		due, rng, start := make([]time.Time, flows), env.rand(delayStream), time.Now().Add(10*time.Millisecond)
+		for flow := range due {
+			due[flow] = start.Add(between(rng, 0, period))
+		}
+		s, err := env.measure(func() (int, error) {
+			return packets, pacer(due, packets, func(flow int) error {
+				late = append(late, time.Since(due[flow]))
+				due[flow] = due[flow].Add(period)
+				_, err := conn.Write(packet)
+				return err
+			})
+		})
+		var received int
+		if err := errors.Join(err, receiver.finish(&received)); err != nil {
+			return nil, err
+		}
+		if err := s.addPercentiles(late); err != nil {
+			return nil, err
+		}
+		switch {
+		case late[0] < 0:
+			return nil, fmt.Errorf("a packet left %v early", -late[0])
+		case received < packets/2:
+			return nil, fmt.Errorf("%d of %d packets came: %w", received, packets, ErrOverrun)
+		}
+		s[Lost] = 100 * float64(packets-received) / float64(packets)
+		return s, nil
+	}
+}
+
+// receivePackets reports its address, and once ended is closed, how many packets came.
+func receivePackets(ended <-chan struct{}, results *json.Encoder) error {
+	conn, err := net.ListenUDP("udp", &net.UDPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	_ = conn.SetReadBuffer(4 << 20) // a smaller one loses more packets, which is reported
+	if err := results.Encode(conn.LocalAddr().String()); err != nil {
+		return err
+	}
+	go func() {
+		<-ended
+		_ = conn.SetReadDeadline(time.Now().Add(20 * time.Millisecond))
+	}()
+	for received, packet := 0, make([]byte, packetSize); ; received++ {
+		if _, err := conn.Read(packet); errors.Is(err, os.ErrDeadlineExceeded) {
+			return results.Encode(received)
+		} else if err != nil {
+			return err
+		}
+	}
+}

@@ -86,7 +86,8 @@ func WithBackend(b Backend) Option {
 }
 
 // WithWorkers sets the most callbacks that run at once, not counting inline ones. The default
-// is 4096. Workers exist only while callbacks run.
+// is 4096. Workers exist only while callbacks run. Once n callbacks all wait for a later
+// [Loop.AfterFunc], they are deadlocked; [Loop.Sleep] and [Loop.NewTimer] need no worker.
 func WithWorkers(n int) Option {
 	return func(c *config) error {
 		if n < 1 {

@@ -23,7 +23,7 @@ type TimerOption struct{ inline bool }
 func Inline() TimerOption { return TimerOption{inline: true} }
 
 // Timer calls a function once for each time it is armed, and never early. It counts elapsed
-// time, so it ignores steps of the wall clock and time in suspend.
+// time, so it ignores steps of the wall clock and, except on Windows, time in suspend.
 //
 // Each arming ends in exactly one way: the callback runs; Stop, StopWait or Reset reports true;
 // or the loop closes. A timer is pending until its callback starts. If it expires while that

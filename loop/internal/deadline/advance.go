@@ -59,6 +59,9 @@ func (s *Store) expire(limit, now int64, budget int) (work int) {
 		}
 		if c := b.head; !b.lazy && (b.last <= min(limit, through) || c.back().key <= min(limit, through)) {
 			work += int(c.live)
+			if s.due.count == 0 {
+				s.arena.prefetch(c) // popFront does that for the chunks that follow
+			}
 			s.arena.moveChunk(c, b, s.due)
 			s.frontChanged(b)
 			continue
@@ -66,7 +69,7 @@ func (s *Store) expire(limit, now int64, budget int) (work int) {
 		s.arena.prefetch(b.head)
 		// A run ends with b's first chunk, or where another bucket takes the lead.
 		for c := b.head; b.head == c && b.front().key <= min(limit, through); work++ {
-			if e := s.arena.popFront(b); s.postponed(e, now) {
+			if e := s.arena.popFront(b); e.Lazy && s.postponed(e, now) {
 				s.insert(e, now)
 				limit = min(limit, e.key)
 			} else {
@@ -82,10 +85,8 @@ func (s *Store) expire(limit, now int64, budget int) (work int) {
 	return work
 }
 
-// postponed brings a lazy deadline up to date, and reports whether that changed it.
-func (s *Store) postponed(e *Entry, now int64) bool { return e.Lazy && s.askPostpone(e, now) }
-
-func (s *Store) askPostpone(e *Entry, now int64) bool {
+// postponed brings the deadline of a lazy entry up to date, and reports whether that changed it.
+func (s *Store) postponed(e *Entry, now int64) bool {
 	when := s.config.Postpone(e, now)
 	if when <= e.key {
 		return false
@@ -96,7 +97,7 @@ func (s *Store) askPostpone(e *Entry, now int64) bool {
 
 // ReinsertIfPostponed takes a due entry back if it is lazy and its deadline has moved.
 func (s *Store) ReinsertIfPostponed(e *Entry, now int64) bool {
-	if !s.postponed(e, now) {
+	if !e.Lazy || !s.postponed(e, now) {
 		return false
 	}
 	s.Remove(e)

@@ -121,9 +121,9 @@ func (s *arena) popFront(b *bucket) *Entry {
 // They are in no bucket then, and the caller must put each in one.
 func (s *arena) drainFront(b *bucket, dst []*Entry) []*Entry {
 	c := b.head
+	s.prefetch(c)
 	for _, e := range c.slots[c.lo:c.hi] {
 		if e != nil {
-			s.prefetched += e.key
 			dst = append(dst, e)
 		}
 	}
@@ -145,11 +145,13 @@ func (s *arena) moveChunk(c *chunk, from, to *bucket) {
 
 // prefetch fetches a chunk's entries into the cache all at once, rather than each as its turn comes.
 func (s *arena) prefetch(c *chunk) {
+	var sum int64
 	for _, e := range c.slots[c.lo:c.hi] {
 		if e != nil {
-			s.prefetched += e.key
+			sum += e.key + int64(e.slack) // an entry may lie across two cache lines
 		}
 	}
+	s.prefetched = sum
 }
 
 // compact drops a sparse chunk if it is empty, or merges it with a sparse neighbour.

@@ -61,12 +61,20 @@ func (s *Store) refine(b *bucket, now int64, budget int) (work int) {
 
 // movedPast brings e's deadline up to date, and reports whether it is past the range of b.
 func (s *Store) movedPast(b *bucket, e *Entry, now int64) bool {
+	if e.Lazy || e.extended.Load() != 0 {
+		s.refresh(e, now)
+	}
+	return e.key > b.last
+}
+
+func (s *Store) refresh(e *Entry, now int64) {
 	if e.freeze() {
 		// Extend records no delay, but that was at least the time still to go.
 		e.slack = min(e.slack, s.config.Slack.share(e.key-now))
 	}
-	s.postponed(e, now)
-	return e.key > b.last
+	if e.Lazy {
+		s.postponed(e, now)
+	}
 }
 
 func (s *Store) endSplit(now int64) {

@@ -93,10 +93,13 @@ func (s *Store) Add(e *Entry, when, now int64) {
 		if e.Lazy {
 			b.lazy, b.inOrder = true, false
 		}
-		if !b.tailHasRoom() {
+		if c := s.arena.spare; b.tail == nil && c != nil { // a lone timer: pushBack, without the calls
+			s.arena.spare, s.arena.owners[c.id], b.head, b.tail = nil, b.id, c, c
+			c.lo, c.hi, c.live = 0, 0, 0
+		} else if !b.tailHasRoom() {
 			s.arena.insertChunk(b, b.tail, nil, 0)
 		}
-		b.pushOnTail(e) // pushBack, inlined
+		b.pushOnTail(e)
 		return
 	}
 	s.insert(e, now)
@@ -129,9 +132,9 @@ func (s *Store) Move(e *Entry, when, now int64) (wasDue bool) {
 func (s *Store) Remove(e *Entry) (wasDue bool) {
 	b, c := s.arena.bucketOf(e), s.arena.chunkOf(e)
 	e.freeze()
-	if b == s.spare && b.count == 1 {
-		c.slots[c.lo], e.place, b.count = nil, nowhere, 0
-		s.arena.dropChunk(b, c)
+	if b == s.spare && b.count == 1 && s.arena.spare == nil { // a lone timer: the rest, without the calls
+		c.slots[c.lo], e.place = nil, nowhere
+		b.count, b.head, b.tail, s.arena.spare = 0, nil, nil, c
 		return false
 	}
 	c.unset(e)

@@ -28,6 +28,7 @@ type alarm struct {
 	active bool            // some goroutine is the reactor; if not, the poller is armed for at
 	shared bool            // at is later than the first deadline, to serve more timers
 	closed bool
+	setAt  int64 // when the poller was last armed
 
 	armFailures Throttle
 }
@@ -58,21 +59,27 @@ func (a *alarm) wakeBy(when int64) {
 	}
 }
 
+// wakeup is the one that the reactor woke for.
+type wakeup struct {
+	at     int64 // from when the reactor could have run
+	shared bool
+}
+
 // acquire makes the caller the reactor, if nobody is and the wake-up is due. With resuming, it need
-// not be due. It also reports whether the wake-up was a shared one.
-func (a *alarm) acquire(resuming bool) (ok, shared bool) {
+// not be due.
+func (a *alarm) acquire(resuming bool) (woke wakeup, ok bool) {
 	a.mu.Lock()
 	ok = !a.active && !a.closed && (resuming || a.isDue())
-	a.active, shared = a.active || ok, a.shared
+	a.active, woke = a.active || ok, wakeup{max(a.at.Load(), a.setAt), a.shared}
 	a.mu.Unlock()
 	if !ok {
-		return false, false
+		return wakeup{}, false
 	}
 	if !resuming {
 		a.spin()
 	}
 	a.cancelSleep()
-	return true, shared
+	return woke, true
 }
 
 // isDue reports whether the wake-up is near enough to spin for the rest.
@@ -112,7 +119,10 @@ func (a *alarm) armPoller() {
 	e, when := a.engine, a.at.Load()
 	if when == deadline.Never || a.closed {
 		a.poller.Disarm()
-	} else if err := a.poller.Arm(time.Duration(max(when-e.Now(), 0))-e.config.Spin, !a.shared); err != nil {
+		return
+	}
+	a.setAt = e.Now()
+	if err := a.poller.Arm(time.Duration(max(when-a.setAt, 0))-e.config.Spin, !a.shared); err != nil {
 		e.Warn(&a.armFailures, "tickloop: arming a timerfd failed, timers are less precise", slog.Any("error", err))
 	}
 }

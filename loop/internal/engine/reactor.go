@@ -33,8 +33,7 @@ const (
 
 // reactorState belongs to the goroutine that is the reactor.
 type reactorState struct {
-	yieldedAt   int64 // when the role was given up with work left, or 0
-	slicer      pool.Slicer
+	yielded     bool // the role was given up with a backlog left
 	noSoloUntil int64
 	wakeups     atomic.Uint64 // may be read by any goroutine
 	resume      func()        // serveFrom(true), bound once
@@ -53,8 +52,8 @@ func (e *Engine) serveFrom(resuming bool) {
 	for ; ; resuming = false {
 		// Callbacks get no labels from the caller of New, or from a callback that ran here before.
 		pprof.SetGoroutineLabels(context.Background())
-		if ok, shared := e.alarm.acquire(resuming); ok {
-			e.react(shared)
+		if woke, ok := e.alarm.acquire(resuming); ok {
+			e.react(woke)
 		}
 		sources, err := e.alarm.poller.Wait()
 		switch {
@@ -74,37 +73,35 @@ func (e *Engine) serveFrom(resuming bool) {
 }
 
 // react does the reactor's work and gives up the role. It then runs the callbacks that are due.
-func (e *Engine) react(sharedWakeup bool) {
+func (e *Engine) react(woke wakeup) {
 	now := e.Now()
-	if e.reactor.yieldedAt == 0 {
+	if !e.reactor.yielded {
 		e.reactor.wakeups.Add(1)
-	} else {
-		e.reactor.slicer.Waited(e.reactor.yieldedAt, now)
-		e.reactor.yieldedAt = 0
 	}
+	e.pool.Waited(time.Duration(now - woke.at))
 	workersBehind := (*dispatcher)(e).Waiting()
 	if workersBehind {
 		e.reactor.noSoloUntil = now + soloBackoff
 	}
 	plan, backlog := e.work(now)
-	if backlog {
+	if e.reactor.yielded = backlog; backlog {
 		// If the successor is slow to get a processor, the wake-up carries on in its place.
-		e.reactor.yieldedAt = e.Now()
-		e.alarm.release(deadline.Exactly(e.reactor.yieldedAt + longestYield))
+		e.alarm.release(deadline.Exactly(e.Now() + longestYield))
 		e.pool.ForceSpawn()
 		pool.GoLast(e.reactor.resume)
 		return
 	}
 
 	var alone time.Duration
-	if sharedWakeup && plan.Best-now <= maxSoloGap && now >= e.reactor.noSoloUntil {
+	if woke.shared && plan.Best-now <= maxSoloGap && now >= e.reactor.noSoloUntil {
 		alone = soloTime
 	}
 	e.alarm.release(plan)
 	switch {
-	case workersBehind:
+	case workersBehind && !e.pool.Contended():
 		// A goroutine from a Go timer runs first, on what is left of another's time slice. An
-		// unbroken series of those would starve the rest, until the scheduler preempts one.
+		// unbroken series of those would starve the rest. But where the rest do not yield,
+		// running first is the only way to keep up.
 		e.pool.SpawnLast()
 	case e.alarm.poller.NeedsWaiter():
 		e.pool.ForceSpawn()
@@ -124,7 +121,7 @@ func (e *Engine) work(now int64) (next deadline.Plan, backlog bool) {
 			e.alarm.release(deadline.Exactly(0))
 		}
 	}()
-	until := now + int64(e.reactor.slicer.Slice(now))
+	until := now + int64(e.pool.TimeSlice())
 	for {
 		behind := e.pass(now, until)
 		now = e.Now()

@@ -95,10 +95,13 @@ func (p *epoll) Arm(delay time.Duration, precise bool) error {
 		return nil
 	}
 	now := time.Now()
-	early, fallback := p.tuner.plan(now, delay, precise)
+	early, fallback, useTimerfd := p.tuner.plan(now, delay, precise)
 	// The Go timer comes first, so that it is due by the time the timerfd ends the scheduler's
 	// sleep. Setting it may wake a thread, which takes microseconds.
 	p.goTimer.Reset(delay - early)
+	if !useTimerfd {
+		return nil
+	}
 	left := min(delay, furthest) - early + fallback - time.Since(now) + goTimerMargin
 	return p.unlessClosed(p.elapsed.Arm(left, 0))
 }

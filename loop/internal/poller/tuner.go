@@ -19,31 +19,40 @@ const (
 	fallbackDelay = 100 * time.Microsecond
 	// The process counts as busy from so many prompt wins of the Go timer.
 	busyWins = 4
+
+	// A Go timer that wins although it is this late shows that no processor is idle. For as long
+	// again, the timerfd is not set: the scheduler is about to preempt whatever runs, and a reactor
+	// that is caught in a system call's length of work goes behind every other goroutine.
+	starvedAfter   = 5 * time.Millisecond
+	longestStarved = 20 * time.Millisecond
 )
 
 // wakeTuner learns from each wake-up how to set the next.
 type wakeTuner struct {
-	mu          sync.Mutex
-	target      time.Time // zero once a wake-up has been learnt from
-	setEarly    bool      // earlyOffset was applied to target
-	earlyOffset time.Duration
-	wins        int
+	mu           sync.Mutex
+	target       time.Time // zero once a wake-up has been learnt from
+	setEarly     bool      // earlyOffset was applied to target
+	earlyOffset  time.Duration
+	wins         int
+	starvedUntil time.Time
 }
 
 // plan returns, for a target that is delay away, how early to set both timers, and how much later
-// than the Go timer to set the timerfd.
-func (t *wakeTuner) plan(now time.Time, delay time.Duration, precise bool) (early, fallback time.Duration) {
+// than the Go timer to set the timerfd, if at all.
+func (t *wakeTuner) plan(now time.Time, delay time.Duration, precise bool) (early, fallback time.Duration, useTimerfd bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.target, t.setEarly = now.Add(delay), false
 	switch {
+	case t.target.Before(t.starvedUntil):
+		return 0, 0, false
 	case t.wins >= busyWins:
-		return 0, fallbackDelay
+		return 0, fallbackDelay, true
 	case precise && delay > longSleep:
 		t.setEarly = true
-		return t.earlyOffset, 0
+		return t.earlyOffset, 0, true
 	}
-	return 0, 0
+	return 0, 0, true
 }
 
 // woke records a wake-up, and whether the Go timer came ahead of a goroutine on the timerfd.
@@ -62,6 +71,9 @@ func (t *wakeTuner) woke(goTimerWon bool, now time.Time) {
 		t.wins = min(t.wins+1, 2*busyWins)
 	default:
 		t.wins = max(t.wins-1, 0)
+	}
+	if goTimerWon && late >= starvedAfter {
+		t.starvedUntil = now.Add(min(late, longestStarved))
 	}
 	if late < 0 {
 		t.earlyOffset = max(t.earlyOffset-offsetLoss, 0)

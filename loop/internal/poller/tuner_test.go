@@ -9,7 +9,7 @@ import (
 // wakeAfter plays one sleep of a millisecond, and returns how far the timerfd was set from its target.
 func wakeAfter(a *wakeTuner, goTimerWon bool, latency time.Duration) (offset time.Duration) {
 	target := time.Unix(1, 0)
-	early, fallback := a.plan(target.Add(-time.Millisecond), time.Millisecond, true)
+	early, fallback, _ := a.plan(target.Add(-time.Millisecond), time.Millisecond, true)
 	offset = fallback - early
 	if !goTimerWon {
 		latency += offset
@@ -43,8 +43,8 @@ func TestEarlyOffsetIsBoundedAndOnlyForLongPreciseSleeps(t *testing.T) {
 		t.Errorf("the offset is %v", offset)
 	}
 	now := time.Now()
-	shared, _ := a.plan(now, time.Second, false)
-	short, _ := a.plan(now, longSleep, true)
+	shared, _, _ := a.plan(now, time.Second, false)
+	short, _, _ := a.plan(now, longSleep, true)
 	if shared != 0 || short != 0 {
 		t.Error("a shared wake-up or a short sleep was set early")
 	}
@@ -70,5 +70,18 @@ func TestTimerfdIsOnlyAFallbackWhileTheGoTimerWins(t *testing.T) {
 	}
 	if offset := wakeAfter(a, false, 0); offset > 0 {
 		t.Errorf("the offset is still %v in an idle process", offset)
+	}
+}
+
+func TestTimerfdIsLeftAloneBrieflyAfterAStarvedGoTimer(t *testing.T) {
+	for _, goTimerWon := range []bool{true, false} {
+		a := new(wakeTuner)
+		wakeAfter(a, goTimerWon, time.Second)
+		now := time.Unix(2, 0)
+		_, _, soon := a.plan(now, time.Millisecond, true)
+		_, _, later := a.plan(now, longestStarved, true)
+		if soon == goTimerWon || !later {
+			t.Errorf("Go timer won: %v; the timerfd is used soon after: %v, and later: %v", goTimerWon, soon, later)
+		}
 	}
 }

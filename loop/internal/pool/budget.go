@@ -1,9 +1,6 @@
 package pool
 
-import (
-	"sync/atomic"
-	"time"
-)
+import "time"
 
 const (
 	// A worker hands over to a new one after a time slice. Otherwise a backlog would keep every
@@ -11,25 +8,40 @@ const (
 	minTimeSlice = 250 * time.Microsecond
 	// The scheduler preempts after 10 ms, and then puts a goroutine behind all others.
 	maxTimeSlice = 4 * time.Millisecond
+	// A wait for a processor this long means that some goroutine did not yield.
+	longWait = 5 * time.Millisecond
+	// longestContention bounds how long one such wait counts.
+	longestContention = 100 * time.Millisecond
 
 	// The clock is read before tasks 2, 4 and 8, and then once in this many.
 	tasksPerReading = 16
 )
 
-// Slicer sizes time slices so that a backlog gets about half of a processor, even beside
-// goroutines that hold it for as long as they can: after a long wait, slices are long for as long.
-type Slicer struct{ longUntil atomic.Int64 }
-
-// Waited records that the work which yielded at one time went on at another.
-func (s *Slicer) Waited(yielded, resumed int64) {
-	if until := resumed + (resumed - yielded); until > s.longUntil.Load() {
-		s.longUntil.Store(until)
+// Waited records that work has just waited this long for a processor. For as long again, time
+// slices are then long and workers go first, so that a backlog gets a fair share of a processor
+// beside goroutines that never yield.
+func (p *Pool[T]) Waited(wait time.Duration) {
+	if wait >= longWait {
+		p.longSlicesUntil.Store(max(int64(time.Since(p.made)+min(wait, longestContention)), p.longSlicesUntil.Load()))
 	}
 }
 
-// Slice returns the length of a slice that begins now.
-func (s *Slicer) Slice(now int64) time.Duration {
-	return min(max(time.Duration(s.longUntil.Load()-now), minTimeSlice), maxTimeSlice)
+// Contended reports whether time slices are long.
+func (p *Pool[T]) Contended() bool {
+	until := p.longSlicesUntil.Load()
+	if until != 0 && time.Since(p.made) >= time.Duration(until) {
+		p.longSlicesUntil.CompareAndSwap(until, 0)
+		return false
+	}
+	return until != 0
+}
+
+// TimeSlice returns the length of a time slice that begins now.
+func (p *Pool[T]) TimeSlice() time.Duration {
+	if p.Contended() {
+		return maxTimeSlice
+	}
+	return minTimeSlice
 }
 
 // yieldBudget is how much of its time slice a worker has used.
@@ -53,8 +65,8 @@ func (b *yieldBudget) exhausted() bool { return b.elapsed >= b.slice }
 // GoLast starts f behind the goroutines that are waiting for the caller's processor. The caller
 // should then block or end.
 //
-// It stands in for runtime.Gosched, which goes to the back of the whole process's queue: beside
-// goroutines that only compute, that is 10 ms or more for each of them. A plain go statement would
+// It stands in for runtime.Gosched, which goes to the back of the whole process's queue. A plain
+// go statement would
 // put f first, so an empty goroutine takes that place from it.
 func GoLast(f func()) {
 	go f()

@@ -9,6 +9,7 @@ package pool
 import (
 	"context"
 	"runtime/pprof"
+	"sync/atomic"
 	"time"
 
 	"github.com/tickloop/tickloop/loop/internal/yieldsync"
@@ -26,12 +27,12 @@ type Queue[T any] interface {
 
 // Pool is a set of workers over one Queue.
 type Pool[T any] struct {
-	queue     Queue[T]
-	limit     int64
-	saturated func()
-	start     func() // a worker's body, bound once so that spawning allocates nothing
-	made      time.Time
-	slicer    Slicer
+	queue           Queue[T]
+	limit           int64
+	saturated       func()
+	start           func() // a worker's body, bound once so that spawning allocates nothing
+	made            time.Time
+	longSlicesUntil atomic.Int64 // since made; 0 once that has passed
 
 	_     [64]byte
 	state yieldsync.Int64 // three counts: all workers, those starting, and those searching
@@ -138,8 +139,7 @@ func (p *Pool[T]) work(alone time.Duration) {
 		p.state.Add(-counted)
 		p.Wake()
 	}()
-	began := p.now()
-	budget := yieldBudget{start: p.made.Add(time.Duration(began)), slice: p.slicer.Slice(began)}
+	budget := yieldBudget{start: time.Now(), slice: p.TimeSlice()}
 	for {
 		task, ok := p.queue.Take()
 		if !ok {
@@ -169,11 +169,13 @@ func (p *Pool[T]) work(alone time.Duration) {
 // handOver replaces a searching worker by a starting one.
 func (p *Pool[T]) handOver() {
 	p.state.Add(oneStarting - oneSearching)
-	yielded := p.now()
+	if p.Contended() {
+		go p.start()
+		return
+	}
+	yielded := time.Now()
 	GoLast(func() {
-		p.slicer.Waited(yielded, p.now())
+		p.Waited(time.Since(yielded))
 		p.start()
 	})
 }
-
-func (p *Pool[T]) now() int64 { return int64(time.Since(p.made)) }

@@ -71,6 +71,32 @@ func ExampleLoop_IdleConn() {
 	// Output: true
 }
 
+// A peer that does not answer the ping is closed one timeout later.
+func ExampleOnIdle() {
+	l, err := loop.New()
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer l.Close()
+	server, client := net.Pipe()
+	go func() { _, _ = io.Copy(io.Discard, client) }()
+
+	c := l.IdleConn(server, 20*time.Millisecond, loop.OnIdle(func(c *loop.Conn) { _, _ = fmt.Fprintln(c, "PING") }))
+	defer c.Close()
+	for {
+		_ = c.SetReadDeadline(time.Now().Add(5 * time.Millisecond))
+		_, err := c.Read(make([]byte, 512))
+		if errors.Is(err, os.ErrDeadlineExceeded) && !errors.Is(err, net.ErrClosed) {
+			continue // our own deadline: the connection still works
+		}
+		if err != nil {
+			fmt.Println(err)
+			return
+		}
+	}
+	// Output: loop: connection closed by its idle timeout
+}
+
 func ExampleLoop_IdleFunc() {
 	l, err := loop.New()
 	if err != nil {

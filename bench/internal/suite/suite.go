@@ -61,6 +61,7 @@ func Targets(s Size) []Row {
 		cronRows(s),
 		[]Row{growthRow(s), echoRow(s)},
 		loadRows(s),
+		[]Row{bulkRow(s)},
 		timersRows(s),
 		keyedRows(s),
 	)

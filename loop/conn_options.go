@@ -44,13 +44,20 @@ func WholeWrites() ConnOption { return ConnOption{splitting: idleconn.SplitNever
 // does, or whose peer may take less than 64 KiB in a timeout.
 func SplitWrites() ConnOption { return ConnOption{splitting: idleconn.SplitAlways} }
 
+type connHandler struct {
+	c *Conn
+	f func(*Conn)
+}
+
+func (h connHandler) OnIdle() { h.f(h.c) }
+
 // connConfig merges the options for c. Where two disagree, the later wins.
 func connConfig(c *Conn, opts []ConnOption) (config idleconn.Config) {
 	for _, opt := range opts {
 		config.ReadsOnly = config.ReadsOnly || opt.readsOnly
 		config.Splitting = cmp.Or(opt.splitting, config.Splitting)
 		if f := opt.onIdle; f != nil {
-			config.Handler = func() { (*f)(c) }
+			config.Handler = connHandler{c, *f}
 		}
 	}
 	return config

@@ -30,6 +30,9 @@ func TestALargeWebSocketMessageNeedsNoOptionOverTCP(t *testing.T) {
 }
 
 func TestSlowDownloadBeneathLimitListener(t *testing.T) {
+	if testing.Short() {
+		t.Skip("takes seconds of real time")
+	}
 	t.Parallel()
 	const size, timeout = 8 << 20, time.Second
 	l := newLoop(t)

@@ -54,6 +54,7 @@ func wantDropped(t *testing.T, err error, active time.Time, timeout time.Duratio
 }
 
 func TestConnConforms(t *testing.T) {
+	t.Parallel()
 	l := newLoop(t)
 	tcp := func(wrap func(net.Listener) net.Listener) func() (c1, c2 net.Conn) {
 		return func() (c1, c2 net.Conn) {

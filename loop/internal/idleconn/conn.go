@@ -41,8 +41,11 @@ func (g *Group) Closes() uint64 { return g.closes.Load() }
 type Config struct {
 	ReadsOnly bool
 	Splitting Splitting
-	Handler   func() // called in place of closing, unless nil
+	Handler   Handler // called in place of closing, unless nil
 }
+
+// Handler is an interface, as a field of function type would make loop.Conn incomparable.
+type Handler interface{ OnIdle() }
 
 // Conn is a wrapped connection.
 type Conn struct {
@@ -64,7 +67,7 @@ type Conn struct {
 	backlogEnd atomic.Int64                  // while muted: the total that the socket had been given before
 	sink       atomic.Pointer[socket.Socket] // to which a copy from this connection is writing
 	group      *Group
-	handler    func()
+	handler    Handler
 
 	mu         sync.Mutex // guards the rest, arming idle, and changing state
 	timeout    time.Duration

@@ -13,7 +13,7 @@ func (c *Conn) warn() {
 func (c *Conn) runHandler() {
 	if c.beginHandler() {
 		defer c.endHandler() // also if it panics
-		c.handler()
+		c.handler.OnIdle()
 	}
 }
 

@@ -16,6 +16,9 @@ import (
 )
 
 func TestAMovingSendQueueIsProgress(t *testing.T) {
+	if testing.Short() {
+		t.Skip("takes seconds of real time")
+	}
 	needKernelCounts(t)
 	tests := map[string]func(*testing.T, *loop.Loop){}
 	for _, network := range []string{"tcp", "unix"} {
@@ -51,6 +54,9 @@ func TestAMovingSendQueueIsProgress(t *testing.T) {
 }
 
 func TestBytesThatArriveAreProgressUnread(t *testing.T) {
+	if testing.Short() {
+		t.Skip("takes seconds of real time")
+	}
 	needKernelCounts(t)
 	tests := map[string]func(*testing.T, *loop.Loop){}
 	add := func(name, network string, wrap func(net.Conn) net.Conn, opts ...loop.ConnOption) {

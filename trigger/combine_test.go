@@ -39,6 +39,7 @@ func meetsOnce() trigger.Trigger {
 }
 
 func TestSearchTellsGivingUpFromRunningOut(t *testing.T) {
+	skipIfShort(t)
 	ended := must(trigger.And(cron("@daily", trigger.End(future)), cron("@hourly")))
 	for inner, want := range map[trigger.Trigger]error{meetsOnce(): trigger.ErrSearchLimit, ended: nil} {
 		for _, tr := range []trigger.Trigger{

@@ -52,6 +52,9 @@ func (v *dateInterval) Next(after time.Time) time.Time {
 }
 
 func (v *dateInterval) String() string {
+	if !v.start.IsZero() {
+		return fmt.Sprintf("every %s%v", v.describeStep(), v.settings)
+	}
 	return fmt.Sprintf("every %s after %s%v", v.describeStep(), formatTime(v.base), v.settings)
 }
 

@@ -61,12 +61,12 @@ func trailingText(words []string, readable func(string) bool, err error) error {
 		switch {
 		case comment:
 			return fmt.Errorf("%q after the schedule is a comment; want the schedule alone", rest)
-		case rest == first && isZone(first):
+		case isZone(first):
 			if strings.Contains(strings.ToLower(schedule), "oncalendar") {
-				return err // a zone belongs there
+				continue // a zone belongs there
 			}
 			zone := first[strings.Index(first, "=")+1:]
-			return fmt.Errorf("the zone %q is at the end; want it in front, as in CRON_TZ=%s %s", zone, zone, schedule)
+			return fmt.Errorf("the zone %q follows the schedule; want it in front, as in CRON_TZ=%s %s", zone, zone, schedule)
 		case programPath().MatchString(first) || plainWord().MatchString(first) && rest != first:
 			return fmt.Errorf("%q after the schedule is a command; want the schedule alone", rest)
 		case plainWord().MatchString(first): // or a misspelt field

@@ -111,3 +111,10 @@ func refusal(t testing.TB, causes ...string) func(trigger.Trigger, error) {
 		}
 	}
 }
+
+// skipIfShort leaves out long arithmetic on one goroutine, which the race detector slows tenfold.
+func skipIfShort(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
+}

@@ -33,6 +33,7 @@ func TestJitterFiresOnceForEachHour(t *testing.T) {
 
 // Periods of a few nanoseconds would make independent amounts collide.
 func TestJitterThatReordersLosesNothing(t *testing.T) {
+	skipIfShort(t)
 	rng := rand.New(rand.NewPCG(5, 6))
 	for round := range 120 {
 		const count = 100
@@ -106,6 +107,7 @@ func TestJitterIsTheSameAfterARestart(t *testing.T) {
 }
 
 func TestJitterLimits(t *testing.T) {
+	skipIfShort(t)
 	for _, secondly := range []trigger.Trigger{every(time.Second, future), cron("* * * * * *"), cron("* * 9 * * *")} {
 		if tr := must(trigger.Jitter(secondly, 1024*time.Second)); len(take(tr, future, 3)) != 3 {
 			t.Errorf("%v has no times", tr)

@@ -113,6 +113,7 @@ var sharedRefusals = map[string][]string{
 	"# 30 2 * * *":                 {"is a comment"},
 	"0 9 * * * Europe/Berlin":      {"CRON_TZ=Europe/Berlin 0 9 * * *"},
 	"0 9 * * * TZ=UTC":             {"CRON_TZ=UTC 0 9 * * *"},
+	"0 9 * * * Asia/Tokyo /bin/x":  {"CRON_TZ=Asia/Tokyo 0 9 * * *"},
 	"@daily CET":                   {"CRON_TZ=CET @daily"},
 	"0 9 * * mon–fri":              {"U+2013", "en dash"},
 	"0 0 9 * * mon–fri":            {"en dash"},

@@ -56,6 +56,7 @@ func TestPrevAgreesWithNext(t *testing.T) {
 }
 
 func TestPrevAtTheEdges(t *testing.T) {
+	skipIfShort(t)
 	far, none := future.AddDate(20_000, 0, 0), time.Time{}
 	dense := must(trigger.Jitter(every(time.Second, future), 1000*time.Second, trigger.Seed(1)))
 	inDense := dense.Next(future.Add(time.Hour))

@@ -45,7 +45,7 @@ func sameRule(a, b rule) bool {
 			sameAnchor(a.base, b.base, a.origin, b.origin, now())
 	case *calendar:
 		b := b.(*calendar)
-		return a.fixedTime == b.fixedTime && a.pattern.equal(&b.pattern) && sameSettings(a.settings, b.settings)
+		return a.fixedTime == b.fixedTime && samePattern(&a.pattern, &b.pattern) && sameSettings(a.settings, b.settings)
 	case *filter:
 		b := b.(*filter)
 		return a.keepInside == b.keepInside && a.hours.equal(&b.hours) && sameSettings(a.settings, b.settings)
@@ -75,7 +75,7 @@ func sameSettings(s, t settings) bool {
 	return sameZone(s.loc, t.loc) && s.start.Equal(t.start) && s.end.Equal(t.end)
 }
 
-func (p *pattern) equal(q *pattern) bool {
+func samePattern(p, q *pattern) bool {
 	if p.seconds != q.seconds || p.minutes != q.minutes || p.hours != q.hours || p.months != q.months ||
 		p.weeks != q.weeks || !slices.Equal(p.years, q.years) {
 		return false

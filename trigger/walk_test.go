@@ -180,6 +180,7 @@ func walkAround(loc *time.Location, change time.Time, bySeconds bool) ([]reading
 }
 
 func TestDaylightSavingMatchesClockWalk(t *testing.T) {
+	skipIfShort(t)
 	eachChange(t, func(t *testing.T, rng *rand.Rand, loc *time.Location, change time.Time) {
 		for _, bySeconds := range []bool{false, true} {
 			rs, step := walkAround(loc, change, bySeconds)
@@ -222,6 +223,7 @@ func checkRandomTimes(t *testing.T, rng *rand.Rand, loc *time.Location, rs []rea
 }
 
 func TestWindowsMatchClockWalk(t *testing.T) {
+	skipIfShort(t)
 	eachChange(t, func(t *testing.T, rng *rand.Rand, loc *time.Location, change time.Time) {
 		rs, step := walkAround(loc, change, false)
 		for range 4 {
@@ -269,6 +271,7 @@ func isNearestWorkday(d time.Time, day int) bool {
 }
 
 func TestDayRulesMatchCalendarWalk(t *testing.T) {
+	skipIfShort(t)
 	type rule = func(d time.Time) bool
 	nth := func(n int, w time.Weekday) rule {
 		return func(d time.Time) bool { return d.Weekday() == w && (d.Day()+6)/7 == n }

@@ -45,6 +45,7 @@ func manyDates() trigger.Trigger {
 }
 
 func TestHugeTriggersTakeLittleMemory(t *testing.T) {
+	skipIfShort(t)
 	wide := manyDates()
 	wordy := must(trigger.Or(slices.Repeat([]trigger.Trigger{cron(strings.Repeat("0,", 2000) + "0 0 * * *")}, 9000)...))
 	marshal := func(tr trigger.Trigger) func() {
@@ -68,6 +69,7 @@ func TestHugeTriggersTakeLittleMemory(t *testing.T) {
 }
 
 func TestUnmarshalLoadsFewZoneFiles(t *testing.T) {
+	skipIfShort(t)
 	var members []string
 	for i := range 3000 {
 		padded := strings.NewReplacer("0", " ", "1", `\t`).Replace(fmt.Sprintf("%b", i)) + "Europe/Berlin"

@@ -262,3 +262,44 @@ func TestChannelsStayOpenAndSilentAfterClose(t *testing.T) {
 		}
 	})
 }
+
+func TestChanTimerWithNoDelayIsReadyOnReturn(t *testing.T) {
+	inBothTimes(t, func(t *testing.T, open opener) {
+		l := open(withoutLog)
+		blockCallback(t, l, Inline())
+		timer := l.NewTimer(0)
+		for name, arm := range map[string]func() bool{
+			"Reset(0)":      func() bool { return timer.Reset(0) },
+			"Reset(-1)":     func() bool { return timer.Reset(-1) },
+			"ResetAt(past)": func() bool { return timer.ResetAt(time.Now().Add(-time.Hour)) },
+		} {
+			if len(timer.C) != 1 || !timer.Reset(time.Hour) || len(timer.C) != 0 || !arm() || len(timer.C) != 1 {
+				t.Errorf("%s: %d values are ready", name, len(timer.C))
+			}
+		}
+		if pending := l.Stats().Pending; pending != 0 {
+			t.Errorf("Pending = %d", pending)
+		}
+		if _ = l.Close(); len(l.NewTimer(0).C) != 0 {
+			t.Error("a timer of a closed loop is ready")
+		}
+	})
+}
+
+func TestChanTimerResetAt(t *testing.T) {
+	inFakeTime(t, func(t *testing.T, open opener) {
+		timer, when := open().NewTimer(time.Second), time.Now().Add(time.Minute)
+		if !timer.ResetAt(when) {
+			t.Error("ResetAt of a pending timer reported false")
+		}
+		if got := <-timer.C; !got.Equal(when) || !time.Now().Equal(when) {
+			t.Errorf("received %v at %v, want %v", got, time.Now(), when)
+		}
+		if timer.ResetAt(when.Add(time.Minute)) || !timer.ResetAt(time.Time{}) {
+			t.Error("want ResetAt false after a receive, and then true for the zero time")
+		}
+		if pass(time.Hour); len(timer.C) != 0 {
+			t.Error("the zero time did not disarm it")
+		}
+	})
+}

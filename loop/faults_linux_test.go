@@ -163,7 +163,7 @@ func TestRunningOutAtAnyStepOfNewIsAnErrorAndLeaksNothing(t *testing.T) {
 
 func TestRefusedTimerfdMakesAutoTakeWheelAndEpollFail(t *testing.T) {
 	before := loopDescriptors(t)
-	for _, errno := range []syscall.Errno{syscall.ENOSYS, syscall.EPERM} {
+	for _, errno := range []syscall.Errno{syscall.ENOSYS, syscall.EPERM, syscall.EACCES} {
 		refuse := func(c *config) error {
 			c.Kernel.NewTimer = func(timerfd.Clock) (poller.Timer, error) {
 				return nil, os.NewSyscallError("timerfd_create", errno)
@@ -278,4 +278,12 @@ func TestLaterTimersComeAndGoWithoutSystemCalls(t *testing.T) {
 	if calls.Load() > 8 || l.Stats().Wakeups != 0 {
 		t.Errorf("%d system calls and %d wake-ups", calls.Load(), l.Stats().Wakeups)
 	}
+}
+
+func TestDefaultLoopFallsBackAfterAnyFailure(t *testing.T) {
+	l, err := New(asResident, failingStep(1, syscall.EMFILE, new(int)))
+	if err != nil || l.Backend() != Wheel {
+		t.Fatalf("New = %v, %v", l, err)
+	}
+	mustFireAfter(t, l, time.Millisecond)
 }

@@ -66,6 +66,23 @@ func TestHistogramBucketsEndAtTheirBounds(t *testing.T) {
 	}
 }
 
+func TestLatenessSumStopsAtTheLargestDuration(t *testing.T) {
+	inFakeTime(t, func(t *testing.T, open opener) {
+		l := open(WithWorkers(1), withoutLog)
+		_, release := blockCallback(t, l)
+		for range 2000 { // on several shards, and too much for each
+			timer := new(Timer)
+			timer.Init(l, funcHandler(doNothing))
+			timer.Reset(time.Second)
+		}
+		pass(20 * 365 * 24 * time.Hour)
+		release()
+		if pass(time.Second); l.Stats().Lateness.Sum != math.MaxInt64 {
+			t.Errorf("Sum = %d after 40,000 years of lateness", l.Stats().Lateness.Sum)
+		}
+	})
+}
+
 func TestHistogramQuantileIsTheBoundOfItsBucket(t *testing.T) {
 	if got := (Histogram{}).Quantile(0.5); got != 0 {
 		t.Errorf("the median of nothing is %v", got)

@@ -59,6 +59,9 @@ func TestAtTheWorkerLimitTimersWaitInOrderAndTheReactorGoesOn(t *testing.T) {
 		}
 		resume()
 		eventually(t, "every timer to expire", func() bool { return l.Stats().Queued == n })
+		for range n / 32 { // Queued counts what the reactor has yet to reach; each of these is a pass
+			mustFireAfter(t, l, 1, Inline())
+		}
 		mustFireAfter(t, l, time.Millisecond, Inline())
 		eventually(t, "the warning", func() bool { return log.count("worker limit reached") > 0 })
 		release()

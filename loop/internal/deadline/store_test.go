@@ -228,3 +228,52 @@ func TestShortTimersDoNotScatterASplit(t *testing.T) {
 		t.Errorf("one split made %d buckets", pieces)
 	}
 }
+
+func TestOverdueSeesEntriesAtEveryStage(t *testing.T) {
+	for _, onWheel := range []bool{false, true} {
+		s, rng := New(Config{Wheel: onWheel}), rand.New(rand.NewPCG(3, 4))
+		entries := make([]Entry, 3000)
+		for i := range entries {
+			s.Add(&entries[i], 1e6+rng.Int64N(1e9), 0)
+		}
+		for now := int64(0); now < 12e8; now += rng.Int64N(1e8) {
+			want, wantOldest := 0, int64(Never)
+			for i := range entries {
+				switch e := &entries[i]; {
+				case !e.Stored():
+				case rng.IntN(50) == 0:
+					s.Remove(e)
+				case e.When() <= now:
+					want, wantOldest = want+1, min(wantOldest, e.When())
+				}
+			}
+			if count, oldest := s.Overdue(now); count != want || oldest != wantOldest {
+				t.Fatalf("at %d: %d are overdue since %d, want %d since %d", now, count, oldest, want, wantOldest)
+			}
+			s.Advance(now) // one batch, which leaves a split or a sort half done
+		}
+	}
+}
+
+func TestOrderWithinSlackIsOffByNoMoreThanThat(t *testing.T) {
+	const n, slack = 5000, 1e6
+	s, rng := New(Config{Slack: slack}), rand.New(rand.NewPCG(5, 6))
+	s.OrderWithinSlack = true
+	entries := make([]Entry, n)
+	for i := range entries {
+		s.Add(&entries[i], 1e9+rng.Int64N(2e7), rng.Int64N(1e9)) // buckets of many widths overlap
+	}
+	var taken int
+	var latest int64
+	for now := int64(1e9); taken < n; now += 5e6 {
+		for s.Advance(now) < now {
+		}
+		for e := s.FirstDue(); e != nil; e = s.FirstDue() {
+			if e.When() > now || e.When() <= now-5e6 || e.When() < latest-slack {
+				t.Fatalf("at %d, %d is due after %d", now, e.When(), latest)
+			}
+			latest, taken = max(latest, e.When()), taken+1
+			s.PopDue()
+		}
+	}
+}

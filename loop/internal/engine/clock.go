@@ -14,18 +14,18 @@ var processStart = time.Now()
 // Clock counts elapsed time in nanoseconds from when it was made. Deadlines are in its units.
 // Each engine has its own, as a synctest bubble has its own time.
 type Clock struct {
-	base   time.Time
-	origin time.Duration // the reading that stands for zero
-	fake   bool
+	timeNow func() time.Time
+	base    time.Time
+	origin  time.Duration // the reading that stands for zero
+	fake    bool
 	// byKernel is for a process that started with the wall clock past 2157. Package time then has
 	// no room for a monotonic reading, and would count steps of the wall clock as elapsed time.
 	byKernel bool
 }
 
-func newClock() Clock { return clockAt(time.Now(), processStart) }
-
-func clockAt(base, processStart time.Time) Clock {
-	c := Clock{base: base}
+func newClock(timeNow func() time.Time, processStart time.Time) Clock {
+	base := timeNow()
+	c := Clock{base: base, timeNow: timeNow}
 	switch {
 	case !hasMonotonic(base) && Bubble() != "":
 		c.fake, c.origin = true, base.Sub(processStart)
@@ -80,10 +80,15 @@ func (c *Clock) At(r Reading) int64 {
 	return int64(time.Duration(r) - c.origin)
 }
 
+// follows reports whether now.Sub(c.base) is a reading of c.
+func (c *Clock) follows(now time.Time) bool {
+	return c.fake || hasMonotonic(now) && hasMonotonic(c.base) && !c.byKernel
+}
+
 // Deadline returns the deadline that is time.Until(when) from now, and now.
 func (c *Clock) Deadline(when time.Time) (at, now int64) {
-	wall := time.Now()
-	if c.fake || hasMonotonic(wall) && hasMonotonic(c.base) && !c.byKernel {
+	wall := c.timeNow()
+	if c.follows(wall) {
 		now = int64(wall.Sub(c.base)) // one reading, so that equal times give equal deadlines
 	} else {
 		now = c.Now()
@@ -93,8 +98,8 @@ func (c *Clock) Deadline(when time.Time) (at, now int64) {
 
 // Time converts a deadline. It counts from now, so the wall reading is right even after a step.
 func (c *Clock) Time(at int64) time.Time {
-	wall := time.Now()
-	if hasMonotonic(wall) && hasMonotonic(c.base) {
+	wall := c.timeNow()
+	if c.follows(wall) {
 		return wall.Add(time.Duration(at) - wall.Sub(c.base))
 	}
 	return wall.Add(time.Duration(at - c.Now()))

@@ -50,16 +50,17 @@ type Config struct {
 	// of Epoll, and holds no goroutine while no wake-up is near.
 	Resident bool
 
-	// The rest is for tests, but for Kernel and WallNow, which must be set.
+	// Only tests change the rest from DefaultConfig's.
 	Kernel       poller.Kernel
-	WallNow      func() time.Time
-	Shards       int  // a power of two up to MaxShards; 0 goes by GOMAXPROCS
-	KeepInBubble bool // in a synctest bubble, keep Slack, Shards and the backend's store
+	WallNow      func() time.Time // the wall clock of jobs
+	TimeNow      func() time.Time // what converts between deadlines and time.Time
+	Shards       int              // a power of two up to MaxShards; 0 goes by GOMAXPROCS
+	KeepInBubble bool             // in a synctest bubble, keep Slack, Shards and the backend's store
 }
 
 // DefaultConfig returns the settings of a loop that has no options.
 func DefaultConfig() Config {
-	return Config{Workers: 4096, Slack: deadline.Proportional, Kernel: poller.System(), WallNow: time.Now}
+	return Config{Workers: 4096, Slack: deadline.Proportional, Kernel: poller.System(), WallNow: time.Now, TimeNow: time.Now}
 }
 
 // Engine is a reactor, a pool of workers, and the timer queues that they serve.
@@ -101,7 +102,7 @@ type Engine struct {
 
 // New returns an engine. Make its kinds and set its hooks, and then call Start.
 func New(c Config) (*Engine, error) {
-	e := &Engine{Clock: newClock(), finished: make(chan struct{}), onWallEvent: func() {}}
+	e := &Engine{Clock: newClock(c.TimeNow, processStart), finished: make(chan struct{}), onWallEvent: func() {}}
 	if e.Fake() && !c.KeepInBubble {
 		if c.Backend == Epoll {
 			return nil, fmt.Errorf("testing/synctest cannot drive the Epoll backend, use Auto or Wheel: %w", errors.ErrUnsupported)

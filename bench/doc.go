@@ -106,6 +106,7 @@
 // 25, bulk I/O: io.Copy from a file in the page cache, io.Copy between two connections that
 // are both wrapped or both bare, and WriteBuffers against Buffers.WriteTo. The peers run in the
 // same process, move 256 KiB at a time, and count the bytes.
+//
 // 26, session server: each request renews a session that stays. A client in another process sends
 // on 16 connections for two seconds, from half a second before the first expiry, without waiting for
 // replies. Peak RSS is the server's, and is known on Linux only.

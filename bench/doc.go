@@ -116,7 +116,7 @@
 // flows in a heap; when it wakes late it sends all that are due, so it also wakes less often.
 //
 // 28, vegeta: each measurement copies v12.13.0 from the module cache to a temporary directory,
-// runs usetimers there or not, builds it, and lets it send for a second to a net/http server on
+// runs usetimers there or not, builds it, and lets it send for a second to a minimal server on
 // loopback. It needs the go command, and on first use the module proxy.
 //
 // c1 to c7, cliffs: equal deadlines; descending ones; timeouts extended for ever; all

@@ -106,8 +106,11 @@ func TestTheManualsCommandRewritesAModule(t *testing.T) {
 	dir := newModule(t, map[string][]byte{
 		"main.go":      []byte(usersProgram),
 		"pace/pace.go": []byte(usersPackage),
+		"dep/go.mod":   []byte("module example.com/dep\n"),
+		"dep/dep.go":   []byte(usersPackage),
 		broken:         []byte("package pace\n\nfunc (\n"),
 	})
+	run(t, dir, "go", "mod", "edit", "-require=example.com/dep@v0.0.0", "-replace=example.com/dep=./dep")
 	refusal := func(want string, args ...string) {
 		t.Helper()
 		if out, err := try(dir, args...); err == nil || !strings.Contains(out, want) {
@@ -115,7 +118,7 @@ func TestTheManualsCommandRewritesAModule(t *testing.T) {
 		}
 	}
 	refusal("broken_plan9.go:3", command...)
-	refusal("github.com/google/btree is not in the current module", append(command[:3:3], "github.com/google/btree")...)
+	refusal("example.com/dep is not in the current module", append(command[:3:3], "example.com/dep")...)
 	if err := os.Remove(filepath.Join(dir, broken)); err != nil {
 		t.Fatal(err)
 	}

@@ -1,15 +1,17 @@
 package workload
 
 import (
+	"bufio"
 	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net/http"
-	"net/http/httptest"
+	"io"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"sync"
 	"time"
@@ -37,18 +39,15 @@ func Vegeta(rewritten bool, rate int, span time.Duration) Func {
 
 		gap := time.Second / time.Duration(rate)
 		wanted := int(span / gap)
-		var mu sync.Mutex
-		arrivals, start := make([]time.Duration, 0, wanted), time.Now()
-		server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
-			mu.Lock()
-			defer mu.Unlock()
-			arrivals = append(arrivals, time.Since(start))
-		}))
+		server, err := newArrivalServer(wanted)
+		if err != nil {
+			return nil, err
+		}
 		// With -lazy it sends one request for each line, however slow the machine, and then ends.
 		client := exec.Command(program, "attack", "-lazy", fmt.Sprint("-rate=", rate), fmt.Sprint("-duration=", span+time.Minute), "-output="+os.DevNull)
-		client.Stdin, client.Stderr = strings.NewReader(strings.Repeat("GET "+server.URL+"\n", wanted)), os.Stderr
+		client.Stdin, client.Stderr = strings.NewReader(strings.Repeat("GET http://"+server.listener.Addr().String()+"\n", wanted)), os.Stderr
 		err = client.Run()
-		server.Close()
+		arrivals := server.close()
 		if err != nil {
 			return nil, fmt.Errorf("vegeta: %w", err)
 		}
@@ -63,6 +62,57 @@ func Vegeta(rewritten bool, rate int, span time.Duration) Func {
 		s := Sample{CPU: float64(client.ProcessState.UserTime()+client.ProcessState.SystemTime()) / float64(len(arrivals))}
 		return s, s.addPercentiles(gapErrors)
 	}
+}
+
+// An arrivalServer notes when each HTTP request without a body comes. It shares the machine with
+// the client that it measures, so it does less than net/http would, on one processor.
+type arrivalServer struct {
+	listener net.Listener
+	start    time.Time
+
+	mu       sync.Mutex
+	arrivals []time.Duration
+}
+
+func newArrivalServer(expected int) (*arrivalServer, error) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, err
+	}
+	runtime.GOMAXPROCS(1)
+	s := &arrivalServer{listener: listener, start: time.Now(), arrivals: make([]time.Duration, 0, expected)}
+	go func() {
+		for {
+			c, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			go s.serve(c)
+		}
+	}()
+	return s, nil
+}
+
+func (s *arrivalServer) serve(c net.Conn) {
+	defer c.Close()
+	for lines := bufio.NewScanner(c); lines.Scan(); {
+		if len(lines.Bytes()) > 0 {
+			continue // an empty line ends the request
+		}
+		s.mu.Lock()
+		s.arrivals = append(s.arrivals, time.Since(s.start))
+		s.mu.Unlock()
+		if _, err := io.WriteString(c, "HTTP/1.1 204 No Content\r\n\r\n"); err != nil {
+			return
+		}
+	}
+}
+
+func (s *arrivalServer) close() (arrivals []time.Duration) {
+	s.listener.Close()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.arrivals
 }
 
 // buildVegeta works on a copy in dir. Both sides require the library, so that they are built with

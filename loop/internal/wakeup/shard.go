@@ -44,8 +44,10 @@ func (s *shard) put(r *Request, when int64, period time.Duration, spacing int32)
 	}
 	r.when, r.period, r.spacing = when, period, spacing
 	if r.position == 0 {
+		r.key = when
 		heap.Push(&s.pending, r)
-	} else {
+	} else if when < r.key {
+		r.key = when
 		heap.Fix(&s.pending, int(r.position-1))
 	}
 	return true
@@ -82,13 +84,18 @@ type plan struct {
 func (s *shard) advance(now int64, p *plan) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for len(s.pending) > 0 && s.pending[0].when <= now {
+	for len(s.pending) > 0 {
 		r := s.pending[0]
-		if period := int64(r.period); period > 0 {
+		if period := int64(r.period); period > 0 && r.when <= now {
 			r.when += period * (1 + (now-r.when)/period)
+		}
+		if r.when <= now {
+			heap.Pop(&s.pending)
+		} else if r.key < r.when {
+			r.key = r.when
 			heap.Fix(&s.pending, 0)
 		} else {
-			heap.Pop(&s.pending)
+			break
 		}
 	}
 	if cap(s.pending) > 1024 && len(s.pending) < cap(s.pending)/8 {
@@ -106,9 +113,9 @@ func (s *shard) advance(now int64, p *plan) {
 // requestHeap implements [heap.Interface], earliest first.
 type requestHeap []*Request
 
-// bringForward lowers p.next to suit the subtree at i. It visits only requests due before p.next.
+// bringForward lowers p.next to suit the subtree at i. It visits only keys before p.next.
 func (h requestHeap) bringForward(p *plan, i int) {
-	if i >= len(h) || h[i].when >= p.next {
+	if i >= len(h) || h[i].key >= p.next {
 		return
 	}
 	p.next = min(p.next, max(h[i].when, p.previous+int64(h[i].spacing)))
@@ -117,7 +124,7 @@ func (h requestHeap) bringForward(p *plan, i int) {
 }
 
 func (h requestHeap) Len() int           { return len(h) }
-func (h requestHeap) Less(i, j int) bool { return h[i].when < h[j].when }
+func (h requestHeap) Less(i, j int) bool { return h[i].key < h[j].key }
 
 func (h requestHeap) Swap(i, j int) {
 	h[i], h[j] = h[j], h[i]

@@ -22,6 +22,8 @@ import (
 type Request struct {
 	shard atomic.Pointer[shard] // set at first use; its lock guards the other fields
 	when  int64
+	// key orders the heap. It lags behind when after a move to later, which so costs no sifting.
+	key int64
 	// period is 0 for a request that does not repeat.
 	period time.Duration
 	// spacing is how long after the previous wake-up this one may be put off, to share the next.

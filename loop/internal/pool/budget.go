@@ -1,6 +1,9 @@
 package pool
 
-import "time"
+import (
+	"sync/atomic"
+	"time"
+)
 
 const (
 	// A worker hands over to a new one after a time slice. Otherwise a backlog would keep every
@@ -17,11 +20,20 @@ const (
 	tasksPerReading = 16
 )
 
+var (
+	processStart = time.Now()
+	lastHandOver atomic.Int64 // by a worker of any pool, since processStart
+)
+
 // Waited records that work has just waited this long for a processor. For as long again, time
 // slices are then long and workers go first, so that a backlog gets a fair share of a processor
 // beside goroutines that never yield.
 func (p *Pool[T]) Waited(wait time.Duration) {
-	if wait >= longWait {
+	if wait < longWait {
+		return
+	}
+	// Time that workers used does not count, or the long slices of two pools would keep each other going.
+	if wait = min(wait, time.Since(processStart)-time.Duration(lastHandOver.Load())); wait >= longWait {
 		p.longSlicesUntil.Store(max(int64(time.Since(p.made)+min(wait, longestContention)), p.longSlicesUntil.Load()))
 	}
 }

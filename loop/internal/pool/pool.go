@@ -169,6 +169,7 @@ func (p *Pool[T]) work(alone time.Duration) {
 // handOver replaces a searching worker by a starting one.
 func (p *Pool[T]) handOver() {
 	p.state.Add(oneStarting - oneSearching)
+	lastHandOver.Store(int64(time.Since(processStart)))
 	if p.Contended() {
 		go p.start()
 		return

@@ -119,6 +119,12 @@
 // runs usetimers there or not, builds it, and lets it send for a second to a minimal server on
 // loopback. It needs the go command, and on first use the module proxy.
 //
+// 29, durable: each measurement runs ./durable/measure, which starts a new PostgreSQL with default
+// settings on a Unix socket, so it needs the go command and PostgreSQL's programs. A burst is timed
+// from the worker's start until every end is recorded. For it, River has the settings of its own
+// benchmark; for lateness, its default poll of 1 s, and in one more line a poll of 20 ms. Memory is
+// the peak while the lone jobs run. The trials with 1M stored take part in the first round only.
+//
 // c1 to c7, cliffs: equal deadlines; descending ones; timeouts extended for ever; all
 // stopped at once; a 1 ms ticker while others are filed and expire; GOMAXPROCS=1; 64
 // goroutines. A tick that is dropped counts as late until the next one arrives.

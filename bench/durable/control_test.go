@@ -55,7 +55,7 @@ func TestAnyReplicaPausesResumesAndRunsNow(t *testing.T) {
 	onBoth(t, func(f *fixture) {
 		admin := f.open(nil)
 		ticking := job("j", every(50*time.Millisecond, trigger.Start(time.Now().Add(time.Hour))))
-		admin.put(ticking, job("once", trigger.At(time.Now().Add(time.Hour))))
+		admin.put(ticking, job("once", at(time.Hour)))
 		must(f.T, admin.Pause(f.Context(), "j"))
 		must(f.T, admin.Pause(f.Context(), "once"))
 		ticking.Trigger, ticking.CatchUp = every(50*time.Millisecond, trigger.Start(time.Now())), 100

@@ -328,3 +328,5 @@ func (r *replica) awaitLog(text string) {
 	r.f.Helper()
 	r.f.eventually("the log to say "+text, func() bool { return strings.Contains(r.log.String(), text) })
 }
+
+func at(fromNow time.Duration) trigger.Trigger { return trigger.At(time.Now().Add(fromNow)) }

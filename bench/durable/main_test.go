@@ -11,10 +11,7 @@ import (
 	"github.com/tickloop/tickloop/bench/durable/internal/pgserver"
 )
 
-const (
-	requireVariable = "TICKLOOP_REQUIRE_POSTGRES"
-	replicaVariable = "TICKLOOP_TEST_REPLICA"
-)
+const requireVariable = "TICKLOOP_REQUIRE_POSTGRES"
 
 // children holds what the test binary does in place of testing, by environment variable.
 var children = map[string]func(config string) error{}

@@ -61,7 +61,7 @@ func TestPutOfAnotherTriggerFollowsItFromNow(t *testing.T) {
 	onBoth(t, func(f *fixture) {
 		start := time.Now().Add(-150 * time.Minute)
 		producer := f.open(nil)
-		producer.put(job("j", every(time.Hour, trigger.Start(start))), job("later", trigger.At(time.Now().Add(time.Hour))))
+		producer.put(job("j", every(time.Hour, trigger.Start(start))), job("later", at(time.Hour)))
 		f.setNext("j", start)
 		producer.put(job("j", every(2*time.Hour, trigger.Start(start))), job("later", now()))
 		if got := producer.get("j"); !got.Next.Equal(start.Add(4*time.Hour)) || got.Missed != 3 {

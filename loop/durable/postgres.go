@@ -28,11 +28,12 @@ func (s postgresStore) connect(c *config) *database {
 
 // postgresStatements has the server end a transaction whose replica is silent for patience, which
 // frees its row locks. No statement has a join, and the settings leave the planner only index
-// scans: a plan that was cached while the table was small must not scan it once it is large.
+// scans. Nor is a plan kept for new parameters: one made for a small table may read a whole index.
 func postgresStatements(jobs, meta string, patience time.Duration) statements {
 	begin := fmt.Sprintf(`BEGIN ISOLATION LEVEL READ COMMITTED;
 		SET LOCAL idle_in_transaction_session_timeout = %d; SET LOCAL tcp_user_timeout = %[1]d;
-		SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off; SET LOCAL jit = off`,
+		SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off; SET LOCAL jit = off;
+		SET LOCAL plan_cache_mode = force_custom_plan`,
 		min(patience.Milliseconds(), math.MaxInt32))
 	from := ` FROM ` + jobs + ` `
 	named := `WHERE name = ANY (ARRAY(SELECT json_array_elements_text($1::json)))`

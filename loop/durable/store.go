@@ -46,12 +46,14 @@ const (
 	columnsNoPayload = "name, handler, '', policy, NULL, state, next_at, wake_at"
 )
 
-// distinctHandlers steps through the index from one handler to the next, where DISTINCT would read all of it.
+// distinctHandlers steps through the index from one handler to the next, where DISTINCT would read
+// all of it. So might min, in a plan that was made for a small table.
 func distinctHandlers(fromJobs string) string {
 	return `WITH RECURSIVE found(previous) AS (
-			SELECT min(handler)` + fromJobs + `
+			SELECT (SELECT handler` + fromJobs + `WHERE handler > '' ORDER BY handler LIMIT 1)
 			UNION ALL
-			SELECT (SELECT min(handler)` + fromJobs + `WHERE handler > previous) FROM found WHERE previous IS NOT NULL)
+			SELECT (SELECT handler` + fromJobs + `WHERE handler > previous ORDER BY handler LIMIT 1)
+			FROM found WHERE previous IS NOT NULL)
 		SELECT previous FROM found WHERE previous IS NOT NULL`
 }
 

@@ -26,7 +26,7 @@ import (
 func main() {
 	log.SetFlags(0)
 	store := flag.String("store", "postgres", "postgres, sqlite, sqlite-wal or river")
-	var w work
+	w := work{lead: 300 * time.Millisecond}
 	flag.IntVar(&w.stored, "stored", 1000, "jobs that are stored and not due; River gets none")
 	flag.IntVar(&w.lone, "lone", 12, "jobs that run one by one")
 	flag.IntVar(&w.due, "due", 100_000, "jobs that are due together")
@@ -53,6 +53,7 @@ func measure(store string, w work) (map[string]float64, error) {
 		}
 		defer server.Close()
 		if store == "river" {
+			w.lead = 2 * time.Second // for River to elect a leader and start its scheduler
 			q, err = openRiver(ctx, server.URL(), w.riverPoll)
 		} else {
 			q, err = openDurable(ctx, "pgx", server.URL(), w.stored)

@@ -26,6 +26,7 @@ type queue interface {
 
 type work struct {
 	stored, lone, due int
+	lead              time.Duration // from the worker's start to the first lone job
 	riverPoll         time.Duration
 }
 
@@ -61,7 +62,7 @@ func (w work) run(ctx context.Context, q queue) (map[string]float64, error) {
 // runLone returns the lateness of each job, sorted.
 func (w work) runLone(ctx context.Context, q queue) ([]time.Duration, error) {
 	times, lateness := make([]time.Time, w.lone), make([]time.Duration, w.lone)
-	start := time.Now().Add(500 * time.Millisecond).Truncate(time.Microsecond)
+	start := time.Now().Add(w.lead).Truncate(time.Microsecond)
 	for i := range times {
 		times[i] = start.Add(time.Duration(i) * loneGap)
 	}

@@ -64,6 +64,7 @@ func Targets(s Size) []Row {
 		[]Row{bulkRow(s)},
 		timersRows(s),
 		keyedRows(s),
+		[]Row{durableRow(s)},
 	)
 	slices.SortFunc(rows, func(a, b Row) int { return report.CompareIDs(a.ID, b.ID) })
 	return rows

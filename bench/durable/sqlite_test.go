@@ -1,0 +1,181 @@
+package durable
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/tickloop/tickloop/loop"
+	"github.com/tickloop/tickloop/loop/durable"
+	"github.com/tickloop/tickloop/trigger"
+)
+
+func TestABusySQLiteFileIsWaitedFor(t *testing.T) {
+	f := onSQLite(t)
+	runs := f.recorder()
+	r := f.open(runs.handle)
+	// A writer keeps a transaction from beginning, and a reader keeps it from committing.
+	for _, lock := range []string{"BEGIN EXCLUSIVE", "BEGIN; SELECT * FROM tickloop_meta"} {
+		conn, err := f.admin.Conn(t.Context())
+		must(t, err)
+		_, err = conn.ExecContext(t.Context(), lock)
+		must(t, err)
+		ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
+		err = r.Put(ctx, job("given up", now()))
+		if cancel(); !errors.Is(err, context.DeadlineExceeded) {
+			t.Errorf("%s: Put: %v, want the deadline", lock, err)
+		}
+		put := make(chan error, 1)
+		go func() { put <- r.Put(t.Context(), job(lock, now())) }()
+		time.Sleep(100 * time.Millisecond)
+		if len(put) > 0 {
+			t.Fatalf("%s: Put did not wait: %v", lock, <-put)
+		}
+		_, err = conn.ExecContext(t.Context(), "ROLLBACK")
+		must(t, errors.Join(err, conn.Close(), receive(t, put)))
+		runs.expect(lock, 1)
+	}
+}
+
+func TestAnInMemoryDatabaseWithAPoolIsWarnedOf(t *testing.T) {
+	needSQLite(t)
+	f := &fixture{T: t, database: database{sqlite, ":memory:"}}
+	f.open(nil).awaitLog("SetMaxOpenConns(1)")
+}
+
+// In fake time and memory, a stored job and one of the loop's get the same policies and the same
+// handler, and must run at the same instants. Both stop for a while, as in a restart.
+func TestStoredJobsRunWhenTheLoopsOwnWould(t *testing.T) {
+	needSQLite(t)
+	t.Parallel()
+	for seed := range uint64(16) {
+		synctest.Test(t, func(t *testing.T) {
+			rng := rand.New(rand.NewPCG(seed, 0))
+			j := job("j", every(time.Minute))
+			j.CatchUp = 1 + rng.IntN(2)*rng.IntN(6)
+			opts := []loop.JobOption{loop.CatchUp(j.CatchUp)}
+			if rng.IntN(2) == 0 {
+				j.Grace = time.Duration(1+rng.IntN(300)) * time.Second
+				opts = append(opts, loop.Grace(j.Grace))
+			}
+			if rng.IntN(2) == 0 {
+				j.Timeout = 70 * time.Second
+				opts = append(opts, loop.Timeout(j.Timeout))
+			}
+			start := time.Now()
+			var mu sync.Mutex
+			var logs [2][]string
+			work := func(ctx context.Context, side int, scheduled time.Time) error {
+				minute := scheduled.Sub(start) / time.Minute
+				mu.Lock()
+				logs[side] = append(logs[side], fmt.Sprint(int(minute), "@", time.Since(start)))
+				mu.Unlock()
+				lengths := []time.Duration{time.Second, 7 * time.Second, 101 * time.Second, 193 * time.Second}
+				if minute > 8 && minute < 20 {
+					lengths = lengths[:1] // so that nothing is running when both stop
+				}
+				select {
+				case <-time.After(lengths[rand.New(rand.NewPCG(seed, uint64(minute))).IntN(len(lengths))] + time.Millisecond):
+				case <-ctx.Done():
+				}
+				return nil
+			}
+			f := &fixture{T: t, database: database{sqlite, ":memory:"}}
+			r := f.newReplica()
+			r.db.SetMaxOpenConns(1)
+			var since time.Time
+			for _, up := range []time.Duration{15*time.Minute + 30*time.Second, 20 * time.Minute} {
+				r.start(func(ctx context.Context, run durable.Run) error { return work(ctx, 0, run.Scheduled) },
+					durable.WithPollInterval(time.Hour), durable.WithLease(5*time.Minute), durable.WithLogger(slog.New(slog.DiscardHandler)))
+				r.put(j)
+				own, err := r.loop.Schedule(j.Trigger, func(ctx context.Context) error { return work(ctx, 1, loop.ScheduledTime(ctx)) },
+					append(opts, loop.Since(since))...)
+				must(t, err)
+				time.Sleep(up)
+				since = own.Last()
+				own.Cancel()
+				must(t, r.Shutdown(t.Context()))
+				time.Sleep(time.Duration(rng.IntN(600))*time.Second + time.Second/2)
+			}
+			if !slices.Equal(logs[0], logs[1]) || len(logs[0]) < 10 {
+				t.Errorf("seed %d, CatchUp %d, Grace %v, Timeout %v:\nstored %v\nown    %v", seed, j.CatchUp, j.Grace, j.Timeout, logs[0], logs[1])
+			}
+		})
+	}
+}
+
+// tracer is a driver that notes each statement.
+type tracer struct {
+	driver     driver.Driver
+	source     string
+	statements *sync.Map
+}
+
+type tracedConn struct {
+	driver.Conn
+	statements *sync.Map
+}
+
+func (t tracer) Driver() driver.Driver { return t.driver }
+
+func (t tracer) Connect(context.Context) (driver.Conn, error) {
+	conn, err := t.driver.Open(t.source)
+	return tracedConn{conn, t.statements}, err
+}
+
+func (c tracedConn) Prepare(query string) (driver.Stmt, error) {
+	c.statements.Store(query, nil)
+	return c.Conn.Prepare(query)
+}
+
+// useEveryStatement makes each kind of call, and runs jobs.
+func (r *replica) useEveryStatement() {
+	r.put(job("used", at(time.Hour)))
+	r.put(job("used", trigger.At(time.Now())))
+	r.await("used", finished)
+	_, next, err := r.List(r.f.Context(), "", 1)
+	must(r.f.T, err)
+	_, _, err = r.List(r.f.Context(), next, 1)
+	must(r.f.T, err)
+	_, err = r.Delete(r.f.Context(), "used")
+	must(r.f.T, err)
+}
+
+func TestNoStatementScansTheSQLiteTable(t *testing.T) {
+	f := onSQLite(t)
+	f.open(nil).put(job("only", at(time.Hour)))
+	f.exec("ANALYZE") // statistics of a tiny table tempt the planner to scan it
+	r, statements := f.newReplica(), new(sync.Map)
+	r.db = sql.OpenDB(tracer{f.admin.Driver(), f.Source, statements})
+	t.Cleanup(func() { r.db.Close() })
+	r.start(f.recorder().handle).useEveryStatement()
+	searches := 0
+	for query := range statements.Range {
+		rows, err := f.admin.Query("EXPLAIN QUERY PLAN "+query.(string), "[]", 0, "", 0, 1)
+		must(t, err)
+		for rows.Next() {
+			var step string
+			must(t, rows.Scan(new(int), new(int), new(int), &step))
+			if strings.HasPrefix(step, "SCAN tickloop_jobs") {
+				t.Errorf("%s in %s", step, query)
+			}
+			if strings.HasPrefix(step, "SEARCH tickloop_jobs") {
+				searches++
+			}
+		}
+		must(t, rows.Err())
+	}
+	if searches < 7 {
+		t.Errorf("saw only %d searches", searches)
+	}
+}

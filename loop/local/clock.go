@@ -28,6 +28,9 @@ func (a instant) before(b instant) bool {
 // A clock converts between times and ticks.
 type clock struct {
 	base time.Time
+	// recent is the last monotonic time converted. An event loop gives one deadline to many timers,
+	// and converting is half the cost of a move.
+	recent instant
 	// real is set once the queue has met the real clock. Until then its times may be a
 	// simulation's, which a step of the real wall clock must not move.
 	real bool
@@ -35,14 +38,27 @@ type clock struct {
 	wallNow func() time.Time
 }
 
-// hasMonotonic strips the reading with In, which unlike Round is inlined.
+func newClock() clock {
+	base := time.Now()
+	return clock{base: base, recent: instant{baseTick, base}}
+}
+
 func hasMonotonic(t time.Time) bool {
-	return t != t.In(t.Location()) //nolint:staticcheck // Equal would ignore the reading looked for
+	return t != t.Round(0) //nolint:staticcheck // Equal would ignore the reading looked for
 }
 
 func (c *clock) now() time.Time { return c.base.Add(time.Since(c.base)) }
 
 func (c *clock) tick(t time.Time) uint64 { return uint64(t.Sub(c.base)) + baseTick }
+
+// convert returns the tick of a caller's time.
+func (c *clock) convert(t time.Time) uint64 {
+	if !hasMonotonic(t) {
+		return c.tick(c.correct(t))
+	}
+	c.real, c.recent = true, instant{c.tick(t), t}
+	return c.recent.tick
+}
 
 func (c *clock) timeOf(at instant) time.Time {
 	if at.outOfRange() {

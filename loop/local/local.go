@@ -51,7 +51,7 @@ type Queue[T any] struct {
 }
 
 // New returns an empty queue. It holds no descriptor until C or Fd is called.
-func New[T any]() *Queue[T] { return &Queue[T]{clock: clock{base: time.Now()}} }
+func New[T any]() *Queue[T] { return &Queue[T]{clock: newClock()} }
 
 // Len returns the number of pending timers. A timer is pending until Due yields it.
 func (q *Queue[T]) Len() int { return q.count }
@@ -66,36 +66,38 @@ func (q *Queue[T]) Reset(t *Timer[T], d time.Duration) bool {
 // net.Conn. It reads no clock if when has a monotonic reading, as [time.Now] and sums with it do.
 // It panics if t is pending in another queue.
 func (q *Queue[T]) ResetAt(t *Timer[T], when time.Time) bool {
-	if !hasMonotonic(when) {
+	deadline := q.clock.recent.tick
+	if when != q.clock.recent.when { //nolint:staticcheck // only the very same value has the same tick
 		if when.IsZero() {
 			return q.Stop(t)
 		}
-		when = q.clock.correct(when)
-	} else {
-		q.clock.real = true
+		deadline = q.clock.convert(when)
 	}
-	deadline := q.clock.tick(when)
 	forWheel := deadline > q.horizon && deadline != lastTick
 	if forWheel && t.queue == q && t.entry.Value == t && t.entry.Scheduled() && deadline >= t.entry.Deadline() {
 		t.deadline = deadline // it is filed again when its old place comes up
 		return true
 	}
+	return q.insert(t, instant{deadline, when}, forWheel)
+}
 
+// insert files t anew, and reports whether it was pending.
+func (q *Queue[T]) insert(t *Timer[T], deadline instant, forWheel bool) bool {
 	pending := q.Stop(t)
 	if q.closed {
 		return false
 	}
-	t.queue, t.deadline, t.entry.Value = q, deadline, t
+	t.queue, t.deadline, t.entry.Value = q, deadline.tick, t
 	q.count++
 	switch {
 	case forWheel:
-		q.wheel.Schedule(&t.entry, deadline)
+		q.wheel.Schedule(&t.entry, deadline.tick)
 	case q.iterations > 0:
-		q.deferred.add(t, when)
+		q.deferred.add(t, deadline.when)
 	default:
-		q.heap.add(t, when)
+		q.heap.add(t, deadline.when)
 	}
-	if deadline < q.alarm.at && q.iterations == 0 {
+	if deadline.tick < q.alarm.at && q.iterations == 0 {
 		q.setAlarm()
 	}
 	return pending
@@ -136,12 +138,7 @@ func (q *Queue[T]) Due(now time.Time) iter.Seq[*Timer[T]] {
 }
 
 func (q *Queue[T]) beginDue(now time.Time) instant {
-	if hasMonotonic(now) {
-		q.clock.real = true
-	} else {
-		now = q.clock.correct(now)
-	}
-	limit := instant{q.clock.tick(now), now}
+	limit := instant{q.clock.convert(now), now}
 	q.horizon = max(q.horizon, limit.tick)
 	q.iterations++
 	return limit

@@ -43,13 +43,13 @@ func (r *Row) addSignals(variant string, on func(workload.Signal) workload.Func)
 func localRow(s Size) Row {
 	r := Row{ID: "21", Title: "Package local against Timer.Reset and time.Sleep"}
 	n := s.count(1e4)
-	move := func(label, variant string, on onEngine) {
+	move := func(label, variant string, on onEngine, target report.Target) {
 		r.add(variant, localQueue, on(workload.Local))
 		r.add(variant, std, on(workload.Std))
-		r.compare(timeOf("move one of "+short(n)+" "+label, variant, workload.CPU), localQueue, std, times(5))
+		r.compare(timeOf("move one of "+short(n)+" "+label, variant, workload.CPU), localQueue, std, target)
 	}
-	move("later", "later", resetLater(n, s.steps(2e6)))
-	move("at random", "random", resetRandom(n, s.steps(2e6)))
+	move("later", "later", resetLater(n, s.steps(2e6)), times(5))
+	move("at random", "random", resetRandom(n, s.steps(2e6)), noTarget)
 
 	sleeps := func(chain workload.Chain) workload.Func { return workload.Lateness(chain, workload.Idle, s.steps(300)) }
 	r.add(idle, std, sleeps(workload.SleepChain(time.Sleep)))

@@ -36,7 +36,7 @@ type dispatcher[K comparable, V any] struct {
 	closed    bool
 }
 
-// batchWork bounds how long a firing holds locks. Each segment swept and each entry taken counts one.
+// batchWork bounds how long a firing holds locks. Each chunk swept and each entry taken counts one.
 const batchWork = 1024
 
 func (d *dispatcher[K, V]) init(m *Map[K, V], l *loop.Loop, expired func(K, V)) {

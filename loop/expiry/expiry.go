@@ -44,7 +44,7 @@ type shard[K comparable, V any] struct {
 	closed bool
 	// earliest is a copy of table.earliest() that can be read without the lock.
 	earliest atomic.Int64
-	_        [48]byte // keeps the next shard's lock off this cache line
+	_        [24]byte // keeps the next shard's lock off this cache line
 }
 
 // New returns an empty map that calls expired for each value whose deadline passes.
@@ -114,19 +114,19 @@ func (m *Map[K, V]) put(k K, v V, ttl time.Duration, replace bool) (old V, live 
 		return old, false
 	}
 	now := m.now()
-	fresh := entry[K, V]{value: v, key: k, deadline: deadlineAfter(now, ttl)}
+	fresh := entry[K, V]{value: v, key: k, hash: hash, deadline: deadlineAfter(now, ttl)}
 	var previous entry[K, V]
 	e, at := s.table.find(hash, k)
 	if e == nil {
-		s.table.insert(hash, fresh)
+		s.table.insert(fresh)
 	} else {
 		previous, live = *e, e.deadline > now
 		if live && !replace {
 			s.mu.Unlock()
 			return previous.value, true
 		}
-		*e = fresh
-		s.table.noteDeadline(at, fresh.deadline)
+		e.value = v
+		s.table.setDeadline(at, fresh.deadline)
 	}
 	s.publish()
 	s.mu.Unlock()
@@ -160,8 +160,7 @@ func (m *Map[K, V]) Reset(k K, ttl time.Duration) bool {
 		return false
 	}
 	deadline := deadlineAfter(now, ttl)
-	e.deadline = deadline
-	s.table.noteDeadline(at, deadline)
+	s.table.setDeadline(at, deadline)
 	s.publish()
 	s.mu.Unlock()
 
@@ -173,7 +172,8 @@ func (m *Map[K, V]) Reset(k K, ttl time.Duration) bool {
 // gone or overdue.
 func (m *Map[K, V]) Delete(k K) (v V, ok bool) {
 	s, hash := m.lock(k)
-	if e, at := s.table.find(hash, k); e != nil && e.deadline > m.now() {
+	now := m.now() // before the likely cache miss, which reading the clock would wait for
+	if e, at := s.table.find(hash, k); e != nil && e.deadline > now {
 		v, ok = e.value, true
 		s.table.remove(at)
 		s.publish()

@@ -8,8 +8,6 @@ type minTree []int64
 
 func (t minTree) leaves() int { return len(t) / 2 }
 
-func (t minTree) at(leaf int) int64 { return t[t.leaves()+leaf] }
-
 func (t minTree) min() int64 {
 	if len(t) == 0 {
 		return never

@@ -1,179 +1,168 @@
 package expiry
 
-import (
-	"math/bits"
-	"slices"
-)
+import "slices"
 
-// A table is a hash table that can also find its due entries. It knows no clock or lock. The zero
-// table is empty.
-//
-// It grows and shrinks by linear hashing, one segment at a time, so no call moves more than some
-// hundreds of entries. A hash's low bits are its segment's index; if that segment is yet to be
-// split off, the highest of those bits is dropped.
-type table[K comparable, V any] struct {
-	segments []*segment[K, V]
-	bounds   minTree // a lower bound on each segment's deadlines
-	count    int
+type entry[K comparable, V any] struct {
+	value    V
+	key      K
+	hash     uint32 // never zero
+	deadline int64
 }
 
-// The mean number of entries in a segment stays between these.
+// A table finds entries by key, and finds those that are due. It knows no clock or lock. The zero
+// table is empty.
+//
+// Entries are numbered from zero with no gaps: the last takes the place of one that is removed.
+// They lie in chunks, with no pointer for each, so with pointer-free keys and values the collector
+// does not look inside.
+//
+// They are not kept in deadline order. Instead each group of entries, and each chunk, has a lower
+// bound on its deadlines. Removing an entry or moving it later leaves the bounds alone; sweep
+// corrects them when their time comes.
+type table[K comparable, V any] struct {
+	index  index
+	chunks []chunk[K, V] // there may be one more than the entries need
+	bounds minTree       // a leaf for each chunk
+}
+
 const (
-	splitAbove = 256
-	mergeBelow = splitAbove / 4
+	groupSize = 8
+	chunkSize = 32 * groupSize
 )
 
-// A position is good until the next insert, remove or sweep.
-type position struct{ segment, slot int }
-
-// highBit returns the highest bit that is set in n, which is positive.
-func highBit(n int) int { return 1 << (bits.Len(uint(n)) - 1) }
-
-func (t *table[K, V]) segmentOf(hash uint32) int {
-	high := highBit(len(t.segments))
-	i := int(hash & uint32(2*high-1))
-	if i >= len(t.segments) {
-		i -= high
-	}
-	return i
+type chunk[K comparable, V any] struct {
+	entries []entry[K, V] // the first chunk's capacity grows as needed
+	bounds  *[chunkSize / groupSize]int64
 }
 
 // earliest returns a lower bound on the deadlines.
 func (t *table[K, V]) earliest() int64 { return t.bounds.min() }
 
-// find returns key's entry, due or not, or nil.
-func (t *table[K, V]) find(hash uint32, key K) (*entry[K, V], position) {
-	if t.count == 0 {
-		return nil, position{}
+func (t *table[K, V]) at(n uint32) *entry[K, V] { return &t.chunks[n/chunkSize].entries[n%chunkSize] }
+
+// find returns key's entry, due or not, or nil. The entry and its number are good until the next
+// insert, remove or sweep.
+func (t *table[K, V]) find(hash uint32, key K) (_ *entry[K, V], n uint32) {
+	if t.index.count == 0 {
+		return nil, 0
 	}
-	i := t.segmentOf(hash)
-	s := t.segments[i]
-	if slot, ok := s.find(hash, key); ok {
-		return &s.entries[slot], position{i, slot}
+	s := t.index.segmentOf(hash)
+	for i := s.home(hash); s.slots[i].hash != 0; i = s.after(i) {
+		if found := s.slots[i]; found.hash == hash {
+			if e := t.at(found.entry); e.key == key {
+				return e, found.entry
+			}
+		}
 	}
-	return nil, position{}
+	return nil, 0
 }
 
-// noteDeadline must follow each change of an entry's deadline.
-func (t *table[K, V]) noteDeadline(at position, deadline int64) {
-	t.segments[at.segment].lowerBound(at.slot, deadline)
-	t.bounds.lower(at.segment, deadline)
+func (t *table[K, V]) setDeadline(n uint32, deadline int64) {
+	e := t.at(n)
+	if deadline < e.deadline {
+		t.lowerBounds(n, deadline)
+	}
+	e.deadline = deadline
+}
+
+func (t *table[K, V]) lowerBounds(n uint32, deadline int64) {
+	if bound := &t.chunks[n/chunkSize].bounds[n%chunkSize/groupSize]; deadline < *bound {
+		*bound = deadline
+		t.bounds.lower(int(n/chunkSize), deadline)
+	}
 }
 
 // insert adds an entry whose key is absent.
-func (t *table[K, V]) insert(hash uint32, e entry[K, V]) {
-	if len(t.segments) == 0 {
-		t.addSegment(newSegment[K, V](0), never)
-	} else if t.count >= splitAbove*len(t.segments) {
-		t.split()
+func (t *table[K, V]) insert(e entry[K, V]) {
+	n := uint32(t.index.count)
+	if int(n/chunkSize) == len(t.chunks) {
+		t.addChunk()
 	}
-	i := t.segmentOf(hash)
-	s := t.segments[i]
-	if s.crowded() {
-		s.resize()
-	}
-	s.insert(hash, &e)
-	t.bounds.lower(i, e.deadline)
-	t.count++
+	c := &t.chunks[n/chunkSize]
+	c.entries = append(c.entries, e)
+	t.lowerBounds(n, e.deadline)
+	t.index.insert(slot{e.hash, n})
 }
 
-func (t *table[K, V]) remove(at position) {
-	s := t.segments[at.segment]
-	s.remove(at.slot)
-	t.count--
-	t.shrink(s)
+func (t *table[K, V]) remove(n uint32) {
+	e, last := t.at(n), uint32(t.index.count-1)
+	t.index.remove(slot{e.hash, n})
+	if n != last {
+		*e = *t.at(last)
+		t.index.renumber(slot{e.hash, last}, n)
+		t.lowerBounds(n, e.deadline)
+	}
+	c := &t.chunks[last/chunkSize]
+	c.entries[last%chunkSize] = entry[K, V]{}
+	c.entries = c.entries[:last%chunkSize]
+	if int(last/chunkSize) < len(t.chunks)-2 {
+		t.dropChunk()
+	}
 }
 
-// sweep moves the due entries of the earliest segment to the end of due. Call it only while
-// earliest is now or before.
+func (t *table[K, V]) addChunk() {
+	c := chunk[K, V]{bounds: new([chunkSize / groupSize]int64)}
+	if len(t.chunks) > 0 {
+		c.entries = slices.Grow(c.entries, chunkSize)
+	}
+	for group := range c.bounds {
+		c.bounds[group] = never
+	}
+	if t.chunks = append(t.chunks, c); len(t.chunks) > t.bounds.leaves() {
+		t.bounds = t.bounds.resized(max(2*t.bounds.leaves(), 1))
+	}
+}
+
+func (t *table[K, V]) dropChunk() {
+	t.chunks = dropLast(t.chunks)
+	t.bounds.set(len(t.chunks), never)
+	if leaves := t.bounds.leaves(); len(t.chunks) <= leaves/4 {
+		t.bounds = t.bounds.resized(leaves / 2)
+	}
+}
+
+// sweep moves due entries from the earliest chunk to the end of due. Call it only while earliest
+// is now or before.
 func (t *table[K, V]) sweep(now int64, due []entry[K, V]) []entry[K, V] {
 	i := t.bounds.minLeaf()
-	s, before := t.segments[i], len(due)
-	due, earliest := s.sweep(now, due)
+	bounds, earliest := t.chunks[i].bounds, int64(never)
+	// A due entry that moves in from the end may be left to the next sweep, which bounds this one.
+	limit := len(due) + chunkSize
+	for group, bound := range bounds {
+		if bound <= now {
+			bound = never
+			for n := i*chunkSize + group*groupSize; n < min(i*chunkSize+(group+1)*groupSize, t.index.count); {
+				if e := t.at(uint32(n)); e.deadline <= now && len(due) < limit {
+					due = append(due, *e)
+					t.remove(uint32(n))
+				} else {
+					bound = min(bound, e.deadline)
+					n++
+				}
+			}
+			bounds[group] = bound
+		}
+		earliest = min(earliest, bound)
+	}
 	t.bounds.set(i, earliest)
-	t.count -= len(due) - before
-	t.shrink(s)
 	return due
 }
 
 // live returns the number of entries that are not due at now.
 func (t *table[K, V]) live(now int64) int {
-	n := t.count
-	t.bounds.eachDue(1, now, func(i int) { n -= t.segments[i].countDue(now) })
+	n := t.index.count
+	t.bounds.eachDue(1, now, func(i int) {
+		for k := range t.chunks[i].entries {
+			if t.chunks[i].entries[k].deadline <= now {
+				n--
+			}
+		}
+	})
 	return n
 }
 
-// scan appends the keys from cursor to the end of its segment, and returns the cursor that
-// follows. A whole scan starts and ends at zero.
-//
-// A cursor is a hash with its bits reversed. In that order each segment is one range, so splits
-// and merges between calls neither repeat a key nor skip one.
+// scan appends the keys of one step of an index scan.
 func (t *table[K, V]) scan(cursor uint32, keys []K) (_ []K, next uint32) {
-	if t.count == 0 {
-		return keys, 0
-	}
-	i := t.segmentOf(bits.Reverse32(cursor))
-	s := t.segments[i]
-	for slot, hash := range s.hashes {
-		if hash != 0 && bits.Reverse32(hash) >= cursor {
-			keys = append(keys, s.entries[slot].key)
-		}
-	}
-	high := highBit(len(t.segments))
-	mask := uint32(high - 1)
-	if i&(high-1)+high < len(t.segments) { // it has been split in this round
-		mask = uint32(2*high - 1)
-	}
-	return keys, (cursor | ^bits.Reverse32(mask)) + 1
-}
-
-func (t *table[K, V]) addSegment(s segment[K, V], earliest int64) {
-	if len(t.segments) == t.bounds.leaves() {
-		t.bounds = t.bounds.resized(max(2*len(t.segments), 1))
-	}
-	t.bounds.set(len(t.segments), earliest)
-	t.segments = append(t.segments, &s)
-}
-
-// split adds a segment, and gives it its share of the one that has held its keys so far.
-func (t *table[K, V]) split() {
-	high := highBit(len(t.segments))
-	i, bit := len(t.segments)-high, uint32(high)
-	old, moving := t.segments[i], 0
-	for _, hash := range old.hashes {
-		if hash&bit != 0 {
-			moving++
-		}
-	}
-	kept, moved := newSegment[K, V](old.count-moving), newSegment[K, V](moving)
-	old.copyTo(&kept, bit, 0)
-	old.copyTo(&moved, bit, bit)
-	*old = kept
-	t.addSegment(moved, t.bounds.at(i))
-}
-
-// shrink gives memory back after entries have left s.
-func (t *table[K, V]) shrink(s *segment[K, V]) {
-	if s.sparse() {
-		s.resize()
-	}
-	for len(t.segments) > 1 && t.count < mergeBelow*len(t.segments) {
-		t.merge()
-	}
-}
-
-// merge undoes the last split.
-func (t *table[K, V]) merge() {
-	last := len(t.segments) - 1
-	i := last - highBit(last)
-	merged := newSegment[K, V](t.segments[i].count + t.segments[last].count)
-	t.segments[i].copyTo(&merged, 0, 0)
-	t.segments[last].copyTo(&merged, 0, 0)
-	*t.segments[i] = merged
-	t.bounds.lower(i, t.bounds.at(last))
-	t.bounds.set(last, never)
-	t.segments = slices.Delete(t.segments, last, last+1)
-	if leaves := t.bounds.leaves(); last <= leaves/4 {
-		t.segments, t.bounds = slices.Clone(t.segments), t.bounds.resized(leaves/2)
-	}
+	next = t.index.scan(cursor, func(n uint32) { keys = append(keys, t.at(n).key) })
+	return keys, next
 }

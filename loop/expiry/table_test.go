@@ -3,6 +3,7 @@ package expiry
 import (
 	"math/bits"
 	"math/rand/v2"
+	"slices"
 	"testing"
 )
 
@@ -10,29 +11,31 @@ import (
 func checkShape(t *testing.T, tb *table[int, int]) {
 	t.Helper()
 	total := 0
-	for i, s := range tb.segments {
+	for i, s := range tb.index.segments {
 		count := 0
-		for slot, hash := range s.hashes {
-			e := s.entries[slot]
-			switch {
-			case hash == 0 && e != entry[int, int]{}:
-				t.Fatalf("a free slot still holds %v", e)
-			case hash == 0:
+		for _, each := range s.slots {
+			if each.hash == 0 {
 				continue
-			case tb.segmentOf(hash) != i:
-				t.Fatalf("key %d is in segment %d, not %d", e.key, i, tb.segmentOf(hash))
-			case e.deadline < max(s.bounds[slot/groupSize], tb.bounds.at(i), tb.earliest()):
-				t.Fatalf("key %d is due before one of its bounds", e.key)
 			}
-			count++
+			e, c := tb.at(each.entry), int(each.entry/chunkSize)
+			groupBound, chunkBound := tb.chunks[c].bounds[each.entry%chunkSize/groupSize], tb.bounds[tb.bounds.leaves()+c]
+			if count++; e.hash != each.hash || tb.index.segmentNumber(each.hash) != i {
+				t.Fatalf("%v is indexed by %v in segment %d", e, each, i)
+			}
+			if !slices.IsSorted([]int64{tb.earliest(), chunkBound, groupBound, e.deadline}) {
+				t.Fatalf("%v has bounds %d, %d and %d", e, tb.earliest(), chunkBound, groupBound)
+			}
 		}
-		if count != s.count || count == len(s.hashes) {
-			t.Fatalf("segment %d counts %d, and holds %d in %d slots", i, s.count, count, len(s.hashes))
+		if count != s.count || count == len(s.slots) {
+			t.Fatalf("segment %d counts %d, and holds %d in %d slots", i, s.count, count, len(s.slots))
 		}
 		total += count
 	}
-	if n := len(tb.segments); total != tb.count || total > n*splitAbove || n > 1 && total < n*mergeBelow {
-		t.Fatalf("the table counts %d, and holds %d in %d segments", tb.count, total, n)
+	if n := len(tb.index.segments); total != tb.index.count || total > n*splitAbove || n > 1 && total < n*mergeBelow {
+		t.Fatalf("the index counts %d, and holds %d in %d segments", tb.index.count, total, n)
+	}
+	if len(tb.chunks) > total/chunkSize+2 {
+		t.Fatalf("%d chunks for %d entries", len(tb.chunks), total)
 	}
 }
 
@@ -43,10 +46,10 @@ func TestTableAgainstBruteForce(t *testing.T) {
 		peak int
 		hash func(key int) uint32
 	}{
-		"scattered":          {5000, scatter},
+		"scattered":          {20000, scatter},
 		"tiny":               {7, scatter},
 		"probes wrap round":  {700, func(key int) uint32 { return scatter(key) | 0xf<<28 }},
-		"all in one segment": {1500, func(key int) uint32 { return scatter(key) &^ 0xff }},
+		"all in one segment": {4000, func(key int) uint32 { return scatter(key) &^ 0xff }},
 		"equal hashes":       {700, func(key int) uint32 { return scatter(key % 50) }},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -65,17 +68,17 @@ func TestTableAgainstBruteForce(t *testing.T) {
 				if present != (e != nil) || present && *e != want {
 					t.Fatalf("step %d: find(%d) = %v, want %v", step, key, e, want)
 				}
-				fresh := entry[int, int]{key: key, value: step, deadline: now + rng.Int64N(1000)}
+				fresh := entry[int, int]{key: key, hash: c.hash(key), value: step, deadline: now + rng.Int64N(1000)}
 				switch {
 				case !present && (growing || rng.IntN(50) == 0):
-					tb.insert(c.hash(key), fresh)
+					tb.insert(fresh)
 					model[key] = fresh
 				case present && rng.IntN(4) == 0:
 					tb.remove(at)
 					delete(model, key)
 				case present:
-					*e, model[key] = fresh, fresh
-					tb.noteDeadline(at, fresh.deadline)
+					e.value, model[key] = fresh.value, fresh
+					tb.setDeadline(at, fresh.deadline)
 				}
 				if rng.IntN(min(c.peak, 200)) != 0 {
 					continue
@@ -117,7 +120,7 @@ func TestScanSurvivesSplitsAndMerges(t *testing.T) {
 		size := 0
 		resize := func(want int) {
 			for ; size < want; size++ {
-				tb.insert(hash(size), entry[int, int]{key: size})
+				tb.insert(entry[int, int]{key: size, hash: hash(size)})
 			}
 			for ; size > want; size-- {
 				_, at := tb.find(hash(size-1), size-1)
@@ -126,14 +129,14 @@ func TestScanSurvivesSplitsAndMerges(t *testing.T) {
 		}
 		seen := map[int]int{}
 		for cursor, more := uint32(0), true; more; more = cursor != 0 {
-			resize(steady + rng.IntN(1<<rng.IntN(14)))
+			resize(steady + rng.IntN(1<<rng.IntN(16)))
 			var keys []int
 			keys, cursor = tb.scan(cursor, nil)
 			for _, key := range keys {
 				seen[key]++
 			}
 		}
-		for key := range 1 << 14 {
+		for key := range 1 << 16 {
 			if seen[key] > 1 || key < steady && seen[key] == 0 {
 				t.Fatalf("seed %d: key %d was seen %d times", seed, key, seen[key])
 			}

@@ -1,0 +1,123 @@
+package expiry
+
+import (
+	"math/bits"
+	"slices"
+)
+
+// An index maps hashes to entry numbers. The zero index is empty.
+//
+// It grows and shrinks by linear hashing, one segment at a time, so no call moves more than a few
+// thousand slots. A hash's low bits are its segment's number; if that segment is yet to be split
+// off, the highest of those bits is dropped.
+type index struct {
+	segments []segment
+	count    int
+}
+
+// The mean number of slots in use in a segment stays between these.
+const (
+	splitAbove = 640
+	mergeBelow = splitAbove / 4
+)
+
+// highBit returns the highest bit that is set in n, which is positive.
+func highBit(n int) int { return 1 << (bits.Len(uint(n)) - 1) }
+
+func (x *index) segmentNumber(hash uint32) int {
+	high := highBit(len(x.segments))
+	i := int(hash & uint32(2*high-1))
+	return i - high&((len(x.segments)-1-i)>>(bits.UintSize-1)) // no branch, since it would go either way at random
+}
+
+func (x *index) segmentOf(hash uint32) *segment { return &x.segments[x.segmentNumber(hash)] }
+
+func (x *index) insert(added slot) {
+	if len(x.segments) == 0 {
+		x.segments = []segment{newSegment(0)}
+	} else if x.count >= splitAbove*len(x.segments) {
+		x.split()
+	}
+	s := x.segmentOf(added.hash)
+	if s.crowded() {
+		*s = merged(*s)
+	}
+	s.insert(added)
+	x.count++
+}
+
+func (x *index) renumber(old slot, entry uint32) {
+	s := x.segmentOf(old.hash)
+	s.slots[s.locate(old)].entry = entry
+}
+
+func (x *index) remove(old slot) {
+	s := x.segmentOf(old.hash)
+	s.remove(s.locate(old))
+	x.count--
+	if s.sparse() {
+		*s = merged(*s)
+	}
+	if len(x.segments) > 1 && x.count < mergeBelow*len(x.segments) {
+		x.unsplit()
+	}
+}
+
+// split adds a segment, and gives it its share of the one that has held its hashes so far.
+func (x *index) split() {
+	high := highBit(len(x.segments))
+	old, bit, moving := &x.segments[len(x.segments)-high], uint32(high), 0
+	for _, each := range old.slots {
+		if each.hash&bit != 0 {
+			moving++
+		}
+	}
+	kept, moved := newSegment(old.count-moving), newSegment(moving)
+	for _, each := range old.slots {
+		if each.hash&bit != 0 {
+			moved.insert(each)
+		} else if each.hash != 0 {
+			kept.insert(each)
+		}
+	}
+	*old = kept
+	x.segments = append(x.segments, moved)
+}
+
+func (x *index) unsplit() {
+	last := len(x.segments) - 1
+	into := &x.segments[last-highBit(last)]
+	*into = merged(*into, x.segments[last])
+	x.segments = dropLast(x.segments)
+}
+
+// dropLast also gives back the capacity that a peak left behind.
+func dropLast[T any](s []T) []T {
+	if s = slices.Delete(s, len(s)-1, len(s)); len(s) < cap(s)/4 {
+		return slices.Clone(s)
+	}
+	return s
+}
+
+// scan visits the entries from cursor to the end of its segment, and returns the cursor that
+// follows. A whole scan starts and ends at zero.
+//
+// A cursor is a hash with its bits reversed. In that order each segment is one range, so splits
+// and merges between calls neither repeat a hash nor skip one.
+func (x *index) scan(cursor uint32, visit func(entry uint32)) (next uint32) {
+	if x.count == 0 {
+		return 0
+	}
+	i := x.segmentNumber(bits.Reverse32(cursor))
+	for _, each := range x.segments[i].slots {
+		if each.hash != 0 && bits.Reverse32(each.hash) >= cursor {
+			visit(each.entry)
+		}
+	}
+	high := highBit(len(x.segments))
+	mask := uint32(high - 1)
+	if i&(high-1)+high < len(x.segments) { // it has been split in this round
+		mask = uint32(2*high - 1)
+	}
+	return (cursor | ^bits.Reverse32(mask)) + 1
+}

@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/tickloop/tickloop/loop/internal/yieldsync"
 )
 
 // Context returns a context that ends when the engine is closed.
@@ -64,10 +66,7 @@ func (e *Engine) Close() (err error) {
 
 // await waits for done or ctx, and prefers done.
 func await(ctx context.Context, done <-chan struct{}) error {
-	select {
-	case <-done:
-	case <-ctx.Done():
-	}
+	yieldsync.AwaitEither(done, ctx.Done())
 	select {
 	case <-done:
 		return nil

@@ -25,6 +25,7 @@ import (
 	"github.com/tickloop/tickloop/loop/internal/deadline"
 	"github.com/tickloop/tickloop/loop/internal/poller"
 	"github.com/tickloop/tickloop/loop/internal/pool"
+	"github.com/tickloop/tickloop/loop/internal/yieldsync"
 )
 
 // Backend is how an engine stores its deadlines and waits for them.
@@ -91,8 +92,8 @@ type Engine struct {
 	refusing   atomic.Bool
 	refuseOnce sync.Once
 	closeOnce  sync.Once
-	unfinished atomic.Int64 // see Hold
-	finish     func()       // closes finished, once
+	unfinished yieldsync.Int64 // see Hold
+	finish     func()          // closes finished, once
 	finished   chan struct{}
 
 	reactor reactorState

@@ -1,7 +1,11 @@
 // Package poller wakes the reactor: by a Go timer, and on Linux also by timerfds in an epoll set.
 package poller
 
-import "time"
+import (
+	"time"
+
+	"github.com/tickloop/tickloop/loop/internal/yieldsync"
+)
 
 // Poller calls the function that it was made with, each time on a new goroutine, at a time that
 // any goroutine can change. Where it has descriptors, a goroutine that waits on them hears of that
@@ -34,7 +38,7 @@ type Poller interface {
 
 // stoppedTimer returns a Go timer for wake that is not running.
 func stoppedTimer(wake func()) *time.Timer {
-	timer := time.AfterFunc(time.Hour, wake)
+	timer := yieldsync.AfterFunc(time.Hour, wake)
 	timer.Stop()
 	return timer
 }

@@ -3,6 +3,8 @@ package poller
 import (
 	"errors"
 	"time"
+
+	"github.com/tickloop/tickloop/loop/internal/yieldsync"
 )
 
 // portable is one Go timer, which testing/synctest can drive.
@@ -20,7 +22,7 @@ func (p portable) Arm(delay time.Duration, _ bool) error {
 	} else {
 		// In a bubble, two timers armed for zero at once crash Go 1.26's race detector.
 		p.timer.Stop()
-		go p.wake()
+		yieldsync.Go(p.wake)
 	}
 	return nil
 }

@@ -3,6 +3,8 @@ package pool
 import (
 	"sync/atomic"
 	"time"
+
+	"github.com/tickloop/tickloop/loop/internal/yieldsync"
 )
 
 const (
@@ -78,9 +80,8 @@ func (b *yieldBudget) exhausted() bool { return b.elapsed >= b.slice }
 // should then block or end.
 //
 // It stands in for runtime.Gosched, which goes to the back of the whole process's queue. A plain
-// go statement would
-// put f first, so an empty goroutine takes that place from it.
+// go statement would put f first, so an empty goroutine takes that place from it.
 func GoLast(f func()) {
-	go f()
+	yieldsync.Go(f)
 	go func() {}()
 }

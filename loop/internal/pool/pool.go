@@ -84,7 +84,7 @@ func (p *Pool[T]) AtLimit() bool { return workers(p.state.Load()) >= p.limit }
 // and then calls Wake, which reads the queue. So one of the two sees the other.
 func (p *Pool[T]) Wake() {
 	if !anyFree(p.state.Load()) && p.reserve(oneStarting, false) {
-		go p.start()
+		yieldsync.Go(p.start)
 	}
 }
 
@@ -92,7 +92,7 @@ func (p *Pool[T]) Wake() {
 // long for a processor, while a new goroutine runs as soon as the caller blocks.
 func (p *Pool[T]) ForceSpawn() {
 	if p.reserve(oneStarting, true) {
-		go p.start()
+		yieldsync.Go(p.start)
 	}
 }
 
@@ -171,7 +171,7 @@ func (p *Pool[T]) handOver() {
 	p.state.Add(oneStarting - oneSearching)
 	lastHandOver.Store(int64(time.Since(processStart)))
 	if p.Contended() {
-		go p.start()
+		yieldsync.Go(p.start)
 		return
 	}
 	yielded := time.Now()

@@ -25,7 +25,7 @@ const (
 	// Spawning a second worker wakes a second thread, which doubles the cost of a wake-up. So
 	// where timers are dense, the first worker runs alone for up to soloTime. If it blocks, the
 	// next wake-up, at most maxSoloGap away, finds the callbacks that it left, and rules out
-	// running alone for soloBackoff.
+	// running alone for soloBackoff. That wake-up may be the last, so it ends the solo in any case.
 	soloTime    = 200 * time.Microsecond
 	maxSoloGap  = int64(1250 * time.Microsecond)
 	soloBackoff = int64(time.Second)
@@ -79,6 +79,7 @@ func (e *Engine) react(woke wakeup) {
 		e.reactor.wakeups.Add(1)
 	}
 	e.pool.Waited(time.Duration(now - woke.at))
+	solo := e.pool.EndSolo()
 	workersBehind := (*dispatcher)(e).Waiting()
 	if workersBehind {
 		e.reactor.noSoloUntil = now + soloBackoff
@@ -92,9 +93,8 @@ func (e *Engine) react(woke wakeup) {
 		return
 	}
 
-	var alone time.Duration
 	if woke.shared && plan.Best-now <= maxSoloGap && now >= e.reactor.noSoloUntil {
-		alone = soloTime
+		solo.For = soloTime
 	}
 	e.alarm.release(plan)
 	switch {
@@ -106,7 +106,7 @@ func (e *Engine) react(woke wakeup) {
 	case e.alarm.poller.NeedsWaiter():
 		e.pool.ForceSpawn()
 	default:
-		e.pool.Join(alone)
+		e.pool.Join(solo)
 	}
 }
 

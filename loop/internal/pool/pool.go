@@ -35,8 +35,9 @@ type Pool[T any] struct {
 	longSlicesUntil atomic.Int64 // since made; 0 once that has passed
 
 	_     [64]byte
-	state yieldsync.Int64 // three counts: all workers, those starting, and those searching
-	_     [56]byte
+	state yieldsync.Int64  // three counts: all workers, those starting, and those searching
+	solo  yieldsync.Uint64 // the number of the Solo that has not ended
+	_     [48]byte
 }
 
 // MaxLimit is the most workers that a pool can count.
@@ -67,7 +68,7 @@ func New[T any](queue Queue[T], limit int, saturated func()) *Pool[T] {
 	p.start = func() {
 		pprof.SetGoroutineLabels(context.Background()) // a goroutine inherits those of its spawner
 		p.state.Add(oneSearching - oneStarting)
-		p.work(0)
+		p.work(Solo{})
 	}
 	return p
 }
@@ -103,13 +104,28 @@ func (p *Pool[T]) SpawnLast() {
 	}
 }
 
-// Join is ForceSpawn with the calling goroutine as the new worker. It returns when it finds no task.
+// Solo lets a worker run tasks without spawning another, for a time and at most until the next
+// EndSolo. That suspends the invariant, so whoever grants one must soon call EndSolo, and then
+// ForceSpawn, SpawnLast or Join.
+type Solo struct {
+	For    time.Duration // zero grants nothing
+	number uint64
+}
+
+// EndSolo ends every Solo so far, and returns the next.
 //
-// For the time alone, that worker spawns no other. This suspends the invariant, so a caller that
-// passes more than zero must see to it that Wake, ForceSpawn or Join is soon called again.
-func (p *Pool[T]) Join(alone time.Duration) {
+// A solo worker stops being free and then reads the number; the caller writes it and then spawns.
+// So either that worker calls Wake, or no later Wake counts on it.
+func (p *Pool[T]) EndSolo() Solo { return Solo{number: p.solo.Add(1)} }
+
+func (p *Pool[T]) isSolo(s Solo, elapsed time.Duration) bool {
+	return max(elapsed, 0) < s.For && p.solo.Load() == s.number // past 2157, elapsed follows the wall clock
+}
+
+// Join is ForceSpawn with the calling goroutine as the new worker. It returns when it finds no task.
+func (p *Pool[T]) Join(solo Solo) {
 	if p.reserve(oneSearching, true) {
-		p.work(alone)
+		p.work(solo)
 	}
 }
 
@@ -133,7 +149,7 @@ func (p *Pool[T]) reserve(free int64, evenIfOneIsFree bool) bool {
 }
 
 // work is the life of a worker that is counted as searching.
-func (p *Pool[T]) work(alone time.Duration) {
+func (p *Pool[T]) work(solo Solo) {
 	counted := int64(oneWorker + oneSearching)
 	defer func() { // because a task may call runtime.Goexit
 		p.state.Add(-counted)
@@ -148,7 +164,7 @@ func (p *Pool[T]) work(alone time.Duration) {
 		counted = oneWorker
 		p.state.Add(-oneSearching)
 		for ok {
-			if budget.elapsed >= alone {
+			if !p.isSolo(solo, budget.elapsed) {
 				p.Wake()
 			}
 			task, ok = p.queue.Run(task, budget.spend())

@@ -138,7 +138,7 @@ func TestRacingAddersStrandNothingAndKeepTheLimit(t *testing.T) {
 func TestForceSpawnAndJoinAddAWorkerBesideOneThatIsFreeButStalled(t *testing.T) {
 	for name, add := range map[string]func(*Pool[func()]){
 		"ForceSpawn": (*Pool[func()]).ForceSpawn,
-		"Join":       func(p *Pool[func()]) { p.Join(0) },
+		"Join":       func(p *Pool[func()]) { p.Join(Solo{}) },
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			q, resume := newQueue(), make(chan struct{})
@@ -186,7 +186,7 @@ func TestJoinedWorkerRunsAloneOnlyForItsTime(t *testing.T) {
 				}
 			}
 		}
-		c.Join(2 * time.Millisecond)
+		c.Join(Solo{For: 2 * time.Millisecond})
 		time.Sleep(time.Second)
 		if firstTwo.Load() != 2 || most.Load() != 4 {
 			t.Errorf("the first two tasks saw %d workers between them, and later ones %d", firstTwo.Load(), most.Load())

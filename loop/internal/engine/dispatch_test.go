@@ -1,0 +1,138 @@
+package engine
+
+import (
+	"slices"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/tickloop/tickloop/loop/internal/deadline"
+)
+
+const (
+	us = time.Microsecond
+	ms = time.Millisecond
+)
+
+// workInTurns gives one worker a backlog in each shard, and returns whose callbacks it ran.
+func workInTurns(t *testing.T, each int, shards func(e fixture) []Shard) (ran []int) {
+	e := newFixture(t, func(c *Config) { c.Shards = 4 })
+	defer e.close()
+	for i, s := range shards(e) {
+		for range each {
+			timer := e.timer(s.s.queue, s.Number(), func() {
+				ran = append(ran, i)
+				time.Sleep(time.Duration(shardTurn) / 5)
+			})
+			s.s.enqueue(&timer.Timer, 0) // which wakes no worker
+		}
+	}
+	d := (*dispatcher)(e.Engine)
+	for c, ok := d.Take(); ok; c, ok = d.Take() {
+		for ok {
+			c, ok = d.Run(c, true)
+		}
+	}
+	return ran
+}
+
+func TestShardsTakeTurnsAtAWorker(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ran := workInTurns(t, 100, func(e fixture) []Shard {
+			return []Shard{e.Worker.Shard(0), e.Worker.Shard(2), e.Worker.Shard(3)}
+		})
+		if len(ran) != 300 {
+			t.Fatalf("%d of 300 callbacks ran", len(ran))
+		}
+		// A turn is five callbacks, and with no job waiting a shard has two in a row.
+		for round := range slices.Chunk(ran[:270], 30) {
+			if !slices.Contains(round, 0) || !slices.Contains(round, 1) || !slices.Contains(round, 2) {
+				t.Fatalf("a shard was left out of %v", round)
+			}
+		}
+		if switches := len(slices.Compact(ran)); switches > 300/5 {
+			t.Errorf("the worker changed shards %d times, more than once a turn", switches)
+		}
+	})
+}
+
+func TestJobsAndTimersGetHalfOfAWorkerEach(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ran := workInTurns(t, 100, func(e fixture) []Shard {
+			return []Shard{e.Worker.Shard(1), e.Job.Shard(0), e.Job.Shard(1), e.Job.Shard(2)}
+		})
+		for round := range slices.Chunk(ran[:200], 10) {
+			if timers := len(slices.DeleteFunc(slices.Clone(round), func(i int) bool { return i != 0 })); timers != 5 {
+				t.Fatalf("timers had %d of the calls in %v", timers, round)
+			}
+		}
+	})
+}
+
+func TestAtTheLimitJobsAndTimersAlternateEachInDeadlineOrder(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		e := newFixture(t, withWorkers(1))
+		defer e.close()
+		var ran []int
+		for i := range 8 {
+			e.timer([]*Queue{e.Job, e.Worker}[i/4], i%2, func() { ran = append(ran, i) }).Arm(int64(ms)+int64(i), 0)
+		}
+		e.timer(e.Inline, 0, func() { time.Sleep(2 * ms) }).Reset(1) // so that one pass finds them all
+		time.Sleep(time.Second)
+		if want := []int{0, 4, 1, 5, 2, 6, 3, 7}; !slices.Equal(ran, want) {
+			t.Errorf("ran %v, want %v", ran, want)
+		}
+	})
+}
+
+// startSolo makes a worker start first at 1050 µs, on its own. The next wake-up is at 2 ms.
+func startSolo(t *testing.T, first func()) fixture {
+	e := newFixture(t, func(c *Config) { c.Slack = deadline.Slack(100 * us) })
+	e.timer(e.Worker, 0, first).Reset(ms)
+	for _, d := range []time.Duration{850 * us, 1050 * us, 2 * ms} { // the first plans a shared wake-up
+		e.timer(e.System, 0, func() {}).Reset(d)
+	}
+	return e
+}
+
+func TestNextWakeUpStartsWhatABlockedSoloWorkerLeft(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		release := make(chan struct{})
+		defer close(release)
+		e := startSolo(t, func() { <-release })
+		defer e.close()
+		var startedAt [3]atomic.Int64
+		for i := range startedAt {
+			e.timer(e.Worker, 0, func() { startedAt[i].Store(e.Now()); <-release }).Reset(ms + 10*us)
+		}
+		time.Sleep(time.Second)
+		for i := range startedAt {
+			if at := time.Duration(startedAt[i].Load()); at != 2*ms {
+				t.Errorf("callback %d started at %v, want 2ms", i, at)
+			}
+		}
+	})
+}
+
+func TestSoloEndsWithTheNextWakeUp(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		release := make(chan struct{})
+		defer close(release)
+		var started atomic.Int64
+		var e fixture
+		e = startSolo(t, func() {
+			time.Sleep(10 * ms)
+			for range 2 {
+				// Enqueue, had it come while this worker was searching, would have woken no other.
+				timer := e.timer(e.Worker, 0, func() { started.Add(1); <-release })
+				timer.shard.enqueue(&timer.Timer, 0)
+			}
+		})
+		defer e.close()
+		time.Sleep(time.Second)
+		if started.Load() != 2 {
+			t.Errorf("%d of 2 callbacks started", started.Load())
+		}
+	})
+}

@@ -69,8 +69,9 @@ func (q *Queue) nearShards(now int64) (near shardSet, later int64) {
 // with an earlier deadline is still waiting. That is now, unless a batch ran out.
 func (q *Queue) advance(now int64) (watermark int64) {
 	near, _ := q.nearShards(now)
-	// Workers start their callbacks side by side, so exact order shows only at their limit.
-	exact := !q.onWorkers() || q.engine.pool.AtLimit()
+	// Workers start their callbacks side by side, so exact order shows only at their limit,
+	// which this batch may reach.
+	exact := !q.onWorkers() || q.engine.pool.Workers()+deadline.Batch >= q.engine.config.Workers
 	watermark = now
 	for i := range members(near) {
 		watermark = min(watermark, q.shards[i].advance(now, exact))

@@ -68,7 +68,7 @@ type yieldBudget struct {
 
 // spend counts a task, and reports whether another may follow it.
 func (b *yieldBudget) spend() bool {
-	if b.tasks++; b.tasks > 1 && b.tasks&(b.tasks-1)%tasksPerReading == 0 {
+	if b.tasks++; b.tasks%tasksPerReading == 0 || b.tasks == 2 || b.tasks == 4 || b.tasks == 8 {
 		b.elapsed = time.Since(b.start)
 	}
 	return !b.exhausted()

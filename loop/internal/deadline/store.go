@@ -121,7 +121,9 @@ func (s *Store) Move(e *Entry, when, now int64) (wasDue bool) {
 	if !e.Lazy {
 		e.extended.Store(when)
 	}
-	b.inOrder = false
+	if b.inOrder { // a needless write would take the line from other processors
+		b.inOrder = false
+	}
 	if when < b.first {
 		s.reindex(b, e, now)
 	}

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"runtime"
 	"runtime/pprof"
 	"sync/atomic"
 	"time"
@@ -44,7 +45,21 @@ type reactorState struct {
 func (e *Engine) OnFailure(closeAll func()) { e.reactor.onFailure = closeAll }
 
 // serve is the body of every goroutine that the poller starts.
-func (e *Engine) serve() { e.serveFrom(false) }
+func (e *Engine) serve() {
+	growStack(false)
+	e.serveFrom(false)
+}
+
+// growStack makes room for a pass while the stack has few frames to move. Growing in the middle of
+// one would make each wake-up by the Go timer several microseconds later.
+//
+//go:noinline
+func growStack(use bool) {
+	if use { // never: the frame is what counts, and clearing it would take time
+		var room [3 << 10]byte
+		runtime.KeepAlive(&room)
+	}
+}
 
 // serveFrom reacts to wake-ups for as long as the poller needs this goroutine. With resuming, it
 // first takes up a backlog without waiting for one.

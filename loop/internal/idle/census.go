@@ -36,20 +36,15 @@ func (c class) longest() time.Duration {
 type census struct {
 	shard  engine.Shard
 	counts [pages]*[pageSize]int32 // a page is made on first use
-
-	// The tick that the last deadline was rounded up to, which spares the next one a division.
-	tick, period int64
 }
 
-func (c *census) enter(class class) {
+func (c *census) counter(class class) *int32 {
 	page := &c.counts[class>>pageBits]
 	if *page == nil {
 		*page = new([pageSize]int32)
 	}
-	(*page)[uint8(class)]++
+	return &(*page)[uint8(class)]
 }
-
-func (c *census) leave(class class) { c.counts[class>>pageBits][uint8(class)]-- }
 
 // shortest returns the first class in use from from on, or else limit if that is less.
 func (c *census) shortest(from, limit class) class {

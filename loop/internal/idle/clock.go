@@ -108,10 +108,9 @@ func (c *Clock) follow(shortest class) {
 }
 
 // tickAfter rounds a time up to a tick.
-func (c *Clock) tickAfter(when int64) int64 { return roundUp(when, c.period.Load()) }
-
-func roundUp(when, period int64) int64 {
-	if past := when % max(period, 1); past != 0 {
+func (c *Clock) tickAfter(when int64) int64 {
+	period := max(c.period.Load(), 1)
+	if past := when % period; past != 0 {
 		return deadline.After(when, period-past)
 	}
 	return when

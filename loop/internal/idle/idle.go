@@ -21,7 +21,8 @@ type Timeout struct {
 	touched yieldsync.Pointer[epoch]
 	clock   *Clock
 	census  *census
-	timeout time.Duration // counted in census while not zero; guarded by the timer's lock
+	timeout time.Duration // guarded by the timer's lock, like count
+	count   *int32        // where census counts it, or nil
 }
 
 // Kind is a type that begins with a Timeout, registered with one clock.
@@ -72,32 +73,29 @@ func (t *Timeout) Reset(timeout time.Duration) bool { return t.ResetFrom(engine.
 
 // ResetFrom is Reset with a reading that was just taken.
 func (t *Timeout) ResetFrom(r engine.Reading, timeout time.Duration) bool {
-	if timeout <= 0 {
-		return t.Stop()
-	}
-	return t.arm(t.timer.Engine().At(r), timeout, timeout)
+	return t.arm(r, timeout, timeout)
 }
 
 // Arm makes t due after delay, or a positive timeout after a Touch if that is later.
-func (t *Timeout) Arm(timeout, delay time.Duration) bool { return t.arm(t.timer.Now(), timeout, delay) }
+func (t *Timeout) Arm(timeout, delay time.Duration) bool { return t.arm(engine.Read(), timeout, delay) }
 
-func (t *Timeout) arm(now int64, timeout, delay time.Duration) bool {
+func (t *Timeout) arm(r engine.Reading, timeout, delay time.Duration) bool {
+	if timeout <= 0 {
+		return t.Stop()
+	}
+	now := t.timer.Engine().At(r)
 	when := engine.After(now, delay)
+	entered := classOf(timeout)
 	locked := t.timer.Lock()
-	c, census := t.clock, t.census
-	if timeout != t.timeout && !locked.Closed() {
+	if !locked.Closed() {
 		t.uncount()
-		entered := classOf(timeout)
-		census.enter(entered)
-		t.timeout = timeout
-		if entered < class(c.shortest.Load()) { // only after counting: see Clock.onTick
-			c.tickFor(entered)
+		t.timeout, t.count = timeout, t.census.counter(entered)
+		*t.count++
+		if entered < class(t.clock.shortest.Load()) { // only after counting: see Clock.onTick
+			t.clock.tickFor(entered)
 		}
 	}
-	if period := c.period.Load(); period != census.period || when > census.tick || when <= census.tick-period {
-		census.tick, census.period = roundUp(when, period), period
-	}
-	return locked.ArmAndUnlock(census.tick, now)
+	return locked.ArmAndUnlock(t.clock.tickAfter(when), now)
 }
 
 // Stop disarms t, and reports whether it was pending.
@@ -152,9 +150,9 @@ func (t *Timeout) leaveClock() {
 }
 
 func (t *Timeout) uncount() {
-	if t.timeout != 0 {
-		t.census.leave(classOf(t.timeout))
-		t.timeout = 0
+	if t.count != nil {
+		*t.count--
+		t.count = nil
 	}
 }
 

@@ -17,6 +17,8 @@ const (
 	// In a busy process the Go timer wins, and the timerfd's interrupt would only get in its way.
 	// There the timerfd is set late by this much, in case the process falls idle.
 	fallbackDelay = 100 * time.Microsecond
+	// There the Go timer is set early by about the time from its firing to a callback.
+	busyOffset = 6 * time.Microsecond
 	// The process counts as busy from so many prompt wins of the Go timer.
 	busyWins = 4
 
@@ -46,6 +48,8 @@ func (t *wakeTuner) plan(now time.Time, delay time.Duration, precise bool) (earl
 	switch {
 	case t.target.Before(t.starvedUntil):
 		return 0, 0, false
+	case t.wins >= busyWins && precise:
+		return busyOffset, fallbackDelay, true
 	case t.wins >= busyWins:
 		return 0, fallbackDelay, true
 	case precise && delay > longSleep:
@@ -60,7 +64,7 @@ func (t *wakeTuner) woke(goTimerWon bool, now time.Time) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	late := now.Sub(t.target)
-	if t.target.IsZero() || late < -t.earlyOffset {
+	if t.target.IsZero() || late < -max(t.earlyOffset, busyOffset) {
 		return // it was for an earlier target
 	}
 	t.target = time.Time{}

@@ -61,7 +61,7 @@ func TestTimerfdIsOnlyAFallbackWhileTheGoTimerWins(t *testing.T) {
 		}
 	}
 	for range 100 {
-		if offset := wakeAfter(a, true, time.Microsecond); offset != fallbackDelay {
+		if offset := wakeAfter(a, true, time.Microsecond); offset != fallbackDelay-busyOffset {
 			t.Fatalf("the offset in a busy process is %v", offset)
 		}
 	}

@@ -26,7 +26,7 @@ func TestExploreFindsEveryInterleaving(t *testing.T) {
 	}
 }
 
-func TestUpdateIsLostOnlyWithoutTheMutex(t *testing.T) {
+func TestExploreLosesAnUpdateOnlyWithoutTheMutex(t *testing.T) {
 	for _, locked := range []bool{false, true} {
 		lost := false
 		Explore(t, 2, func(_ *testing.T, o *Order) {
@@ -48,7 +48,7 @@ func TestUpdateIsLostOnlyWithoutTheMutex(t *testing.T) {
 	}
 }
 
-func TestGoroutinesOfTimersAndGoTakePart(t *testing.T) {
+func TestExploreTakesInTimersAndNewGoroutines(t *testing.T) {
 	seen := make(map[string]bool)
 	Explore(t, 3, func(_ *testing.T, o *Order) {
 		var steps string

@@ -36,11 +36,11 @@ func TestCensusFindsTheShortestClassInARange(t *testing.T) {
 		var in []class
 		for range 2000 {
 			if i := random.IntN(6); i < len(in) {
-				census.leave(in[i])
+				*census.counter(in[i])--
 				in = slices.Delete(in, i, i+1)
 			} else {
 				in = append(in, pick())
-				census.enter(in[len(in)-1])
+				*census.counter(in[len(in)-1])++
 			}
 			from, limit := pick(), pick()
 			want := limit

@@ -31,7 +31,7 @@ func spliceable[T any](v T) syscall.RawConn {
 		return nil
 	}
 	conn, isSocket := standard(v, "net")
-	if isStream := isSocket && !(Socket{conn, direct}).KeepsMessages(); !isStream && !IsFile(v) {
+	if isStream := isSocket && !(Socket{direct, conn}).KeepsMessages(); !isStream && !IsFile(v) {
 		return nil
 	}
 	raw, err := conn.SyscallConn()

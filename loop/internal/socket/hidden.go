@@ -23,7 +23,7 @@ func findHidden(wrapper io.Writer) Socket {
 	if s.found == nil || s.ambiguous {
 		return Socket{}
 	}
-	return Socket{s.found, hidden}
+	return Socket{hidden, s.found}
 }
 
 type search struct {

@@ -11,8 +11,8 @@ import (
 
 // Socket is the socket beneath a connection. The zero Socket stands for none.
 type Socket struct {
+	reach reach // first, beside the other fields that a connection reads on every Write
 	conn  syscall.Conn
-	reach reach
 }
 
 // reach is how a socket was found.
@@ -33,12 +33,12 @@ const maxLayers = 32
 // PROXY header are the peer's to choose, and asking for them can block until that header comes.
 func Find(v io.Writer) Socket {
 	if conn, ok := standard(v, "net"); ok {
-		return Socket{conn, direct}
+		return Socket{direct, conn}
 	}
 	for range maxLayers {
 		if conn, ok := v.(syscall.Conn); ok {
 			if _, err := conn.SyscallConn(); err == nil {
-				return Socket{conn, declared}
+				return Socket{declared, conn}
 			}
 		}
 		wrapper, ok := v.(interface{ NetConn() net.Conn })

@@ -43,7 +43,7 @@ func TestPublishRenewsOnlyWhatIsGenerated(t *testing.T) {
 	}
 	page := read(dir, "performance.md")
 	if !strings.HasPrefix(page, "above\n") || !strings.HasSuffix(page, "\nbelow\n") ||
-		strings.Count(page, "| 9× |") != len(suite.Headlines) || strings.Contains(page, "7×") {
+		strings.Count(page, "| 900 ") != len(suite.Headlines) || strings.Contains(page, "| 700 ") {
 		t.Errorf("after two runs the page is\n%s", page)
 	}
 	if table := read(dir, "results.md"); !strings.Contains(table, "| c9 |") {

@@ -34,7 +34,7 @@ func AfterFunc(d time.Duration, f func()) *Timer {
 	now := time.Now()
 	if now == now.Round(0) { //nolint:staticcheck // Equal would ignore the reading looked for
 		// There is no monotonic reading in a synctest bubble, nor on a clock past 2157.
-		return &Timer{std: time.AfterFunc(d, f)}
+		return &newRuntimeTimer(time.AfterFunc(d, f)).Timer
 	}
 	c, t := processCallbacks(), &Timer{f: f}
 	// The first call's reading is older than the engine.
@@ -43,20 +43,10 @@ func AfterFunc(d time.Duration, f func()) *Timer {
 }
 
 func (t *Timer) resetCallback(d time.Duration) bool {
-	if !t.callback.Bound() {
-		panic("timers: Reset called on uninitialized Timer")
-	}
 	now := t.callback.Now()
 	if now < 0 {
 		// The caller is in a bubble and t is not. A time.Timer would then never fire either.
 		return t.callback.Stop()
 	}
 	return t.callback.Arm(engine.After(now, d), now)
-}
-
-func (t *Timer) stopCallback() bool {
-	if !t.callback.Bound() {
-		panic("timers: Stop called on uninitialized Timer")
-	}
-	return t.callback.Stop()
 }

@@ -114,6 +114,22 @@ func TestDefaultLoopsInlineCallbackHoldsNothingUp(t *testing.T) {
 	await(t, fired, "a callback meanwhile")
 }
 
+func TestZeroTimerPanics(t *testing.T) {
+	for method, call := range map[string]func(){
+		"Stop":  func() { new(timers.Timer).Stop() },
+		"Reset": func() { (&timers.Timer{C: make(chan time.Time)}).Reset(1) },
+	} {
+		func() {
+			defer func() {
+				if got, want := recover(), "timers: "+method+" called on uninitialized Timer"; got != want {
+					t.Errorf("panic %v, want %q", got, want)
+				}
+			}()
+			call()
+		}()
+	}
+}
+
 func TestNoStaleValueAfterStopOrReset(t *testing.T) {
 	t.Parallel()
 	timer, ticker := timers.NewTimer(time.Hour), timers.NewTicker(time.Hour)

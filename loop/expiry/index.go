@@ -2,6 +2,7 @@ package expiry
 
 import (
 	"math/bits"
+	"runtime"
 	"slices"
 )
 
@@ -31,6 +32,15 @@ func (x *index) segmentNumber(hash uint32) int {
 }
 
 func (x *index) segmentOf(hash uint32) *segment { return &x.segments[x.segmentNumber(hash)] }
+
+func (x *index) prefetch(hashes []uint32) {
+	var sum uint32
+	for _, hash := range hashes {
+		s := x.segmentOf(hash)
+		sum += s.slots[s.home(hash)].hash
+	}
+	runtime.KeepAlive(sum)
+}
 
 func (x *index) insert(added slot) {
 	if len(x.segments) == 0 {

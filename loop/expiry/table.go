@@ -126,6 +126,7 @@ func (t *table[K, V]) dropChunk() {
 func (t *table[K, V]) sweep(now int64, due []entry[K, V]) []entry[K, V] {
 	i := t.bounds.minLeaf()
 	bounds, earliest := t.chunks[i].bounds, int64(never)
+	t.prefetchDue(i, now)
 	// A due entry that moves in from the end may be left to the next sweep, which bounds this one.
 	limit := len(due) + chunkSize
 	for group, bound := range bounds {
@@ -146,6 +147,21 @@ func (t *table[K, V]) sweep(now int64, due []entry[K, V]) []entry[K, V] {
 	}
 	t.bounds.set(i, earliest)
 	return due
+}
+
+// prefetchDue loads the index slots that a sweep of chunk i will change: those of its due entries,
+// and of the last entries, which take their places. Here the cache misses overlap.
+func (t *table[K, V]) prefetchDue(i int, now int64) {
+	var buffer [2 * chunkSize]uint32
+	c, hashes := &t.chunks[i], buffer[:0]
+	for group, bound := range c.bounds {
+		for k := group * groupSize; bound <= now && k < min((group+1)*groupSize, len(c.entries)); k++ {
+			if e := &c.entries[k]; e.deadline <= now {
+				hashes = append(hashes, e.hash, t.at(uint32(t.index.count-1-len(hashes)/2)).hash)
+			}
+		}
+	}
+	t.index.prefetch(hashes)
 }
 
 // live returns the number of entries that are not due at now.

@@ -83,10 +83,12 @@ func expiryRow(s Size) Row {
 	r.compare(timeOf(during+"CPU", mass, workload.CPU), expiryMap, std, times(10))
 	r.compare(timeOf(during+"worst call", mass, workload.WorstCall), expiryMap, std, times(50))
 	r.compare(late, expiryMap, std, noTarget)
+	slowWave := wave
+	slowWave.Lead *= 3
 	for _, library := range []string{ttlCache, otter, goZero} {
 		r.addAside(churn, library, workload.StartStop(workload.Keyed(keyStores[library]),
 			workload.Churn{Resident: n, Goroutines: 1, Steps: s.steps(2e5), Cycles: 1, Cold: true}))
-		r.addAside(mass, library, workload.MassExpiry(keyStores[library], wave))
+		r.addAside(mass, library, workload.MassExpiry(keyStores[library], slowWave))
 		r.compare(setDelete, expiryMap, library, times(1))
 		r.compare(late, expiryMap, library, times(1))
 	}
@@ -99,7 +101,7 @@ func (r *Row) addKeyGrowth(s Size, n int) {
 	const small, large = "grow", "grow-tenfold"
 	wave := func(times int) workload.Wave {
 		stretch := time.Duration(times)
-		return workload.Wave{N: n * times, Lead: stretch * s.lead(800*time.Millisecond), Span: stretch * s.span(200*time.Millisecond)}
+		return workload.Wave{N: n * times, Lead: stretch * s.lead(1200*time.Millisecond), Span: stretch * s.span(200*time.Millisecond)}
 	}
 	r.addAside(small, expiryMap, workload.KeyGrowth(workload.ExpiryMap, wave(1)))
 	r.addAside(large, expiryMap, workload.KeyGrowth(workload.ExpiryMap, wave(10)))

@@ -133,6 +133,9 @@ func sessionRow(s Size) Row {
 
 func pacerRow(s Size) Row {
 	r := Row{ID: "27", Title: "A UDP pacer in one goroutine: one flow at 5,000 packets a second, and 1,000 flows at 50,000"}
+	if runtime.GOOS != "linux" {
+		return r
+	}
 	add := func(label, variant string, flows int, gap time.Duration, cpu report.Target) {
 		on := func(p workload.Pacer) workload.Func { return workload.PacePackets(p, flows, gap, s.span(time.Second)) }
 		r.add(variant, std, on(workload.StdPacer))

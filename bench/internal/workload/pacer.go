@@ -2,11 +2,9 @@ package workload
 
 import (
 	"container/heap"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net"
-	"os"
 	"time"
 
 	"github.com/tickloop/tickloop/loop/local"
@@ -123,29 +121,5 @@ func PacePackets(pacer Pacer, flows int, gap, span time.Duration) Func {
 		}
 		s[Lost] = 100 * float64(packets-received) / float64(packets)
 		return s, nil
-	}
-}
-
-// receivePackets reports its address, and once ended is closed, how many packets came.
-func receivePackets(ended <-chan struct{}, results *json.Encoder) error {
-	conn, err := net.ListenUDP("udp", &net.UDPAddr{IP: net.IPv4(127, 0, 0, 1)})
-	if err != nil {
-		return err
-	}
-	defer conn.Close()
-	_ = conn.SetReadBuffer(4 << 20) // a smaller one loses more packets, which is reported
-	if err := results.Encode(conn.LocalAddr().String()); err != nil {
-		return err
-	}
-	go func() {
-		<-ended
-		_ = conn.SetReadDeadline(time.Now().Add(20 * time.Millisecond))
-	}()
-	for received, packet := 0, make([]byte, packetSize); ; received++ {
-		if _, err := conn.Read(packet); errors.Is(err, os.ErrDeadlineExceeded) {
-			return results.Encode(received)
-		} else if err != nil {
-			return err
-		}
 	}
 }

@@ -35,6 +35,7 @@ const (
 // reactorState belongs to the goroutine that is the reactor.
 type reactorState struct {
 	yielded     bool // the role was given up with a backlog left
+	wasSolo     bool // the last wake-up's worker was to run alone
 	noSoloUntil int64
 	wakeups     atomic.Uint64 // may be read by any goroutine
 	resume      func()        // serveFrom(true), bound once
@@ -96,9 +97,10 @@ func (e *Engine) react(woke wakeup) {
 	e.pool.Waited(time.Duration(now - woke.at))
 	solo := e.pool.EndSolo()
 	workersBehind := (*dispatcher)(e).Waiting()
-	if workersBehind {
+	if workersBehind && e.reactor.wasSolo {
 		e.reactor.noSoloUntil = now + soloBackoff
 	}
+	e.reactor.wasSolo = false
 	plan, backlog := e.work(now)
 	if e.reactor.yielded = backlog; backlog {
 		// If the successor is slow to get a processor, the wake-up carries on in its place.
@@ -109,7 +111,7 @@ func (e *Engine) react(woke wakeup) {
 	}
 
 	if woke.shared && plan.Best-now <= maxSoloGap && now >= e.reactor.noSoloUntil {
-		solo.For = soloTime
+		solo.For, e.reactor.wasSolo = soloTime, !workersBehind
 	}
 	e.alarm.release(plan)
 	switch {

@@ -50,8 +50,6 @@ func (t *wakeTuner) plan(now time.Time, delay time.Duration, precise bool) (earl
 		return 0, 0, false
 	case t.wins >= busyWins && precise:
 		return busyOffset, fallbackDelay, true
-	case t.wins >= busyWins:
-		return 0, fallbackDelay, true
 	case precise && delay > longSleep:
 		t.setEarly = true
 		return t.earlyOffset, 0, true

@@ -143,9 +143,11 @@ func TestEveryOrderOfHandingOverTheReactor(t *testing.T) {
 }
 
 // armInOrder arms timers a nanosecond apart, in the given shards. They note their turn in fired.
-func armInOrder(e fixture, q *Queue, shards []int, fired *[]int) (timers []*funcTimer) {
-	for i, shard := range shards {
-		timers = append(timers, e.timer(q, shard, func() { *fired = append(*fired, i) }))
+// The last is armed first, so that a shard may spend a batch on sorting and make nothing due.
+func armInOrder(e fixture, q *Queue, shards []int, fired *[]int) []*funcTimer {
+	timers := make([]*funcTimer, len(shards))
+	for i, shard := range slices.Backward(shards) {
+		timers[i] = e.timer(q, shard, func() { *fired = append(*fired, i) })
 		timers[i].Reset(time.Duration(i + 1))
 	}
 	return timers

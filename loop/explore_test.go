@@ -3,6 +3,7 @@
 package loop
 
 import (
+	"context"
 	"testing"
 	"time"
 
@@ -63,6 +64,22 @@ func TestEveryOrderOfATickAndAStopOrReset(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestEveryOrderOfATickAndShutdown(t *testing.T) {
+	exploreLoop(t, func(t *testing.T, o *yieldsync.Order, l *Loop) {
+		ticker := l.NewTicker(time.Millisecond)
+		o.Pass(time.Millisecond)
+		o.Race(func() {
+			if err := l.Shutdown(context.Background()); err != nil {
+				t.Error(err)
+			}
+			takeValue(ticker.C)
+		})
+		if takeValue(ticker.C) != 0 {
+			t.Error("a tick was sent after Shutdown had returned")
+		}
+	})
 }
 
 func exploreLoop(t *testing.T, scenario func(*testing.T, *yieldsync.Order, *Loop)) {

@@ -85,5 +85,6 @@ func (l *Loop) Shutdown(ctx context.Context) error {
 	if waitErr != nil {
 		return fmt.Errorf("loop: Shutdown gave up, %w", waitErr)
 	}
+	l.engine.WaitForReactor(ctx) // it runs none of the user's callbacks by now, so being slow is no failure
 	return closeErr
 }

@@ -23,6 +23,7 @@ type alarm struct {
 	engine *Engine
 	poller poller.Poller
 	at     yieldsync.Int64
+	ended  chan struct{} // closed once closed is set and nobody is the reactor
 
 	mu     yieldsync.Mutex // guards the rest, and serialises poller.Arm
 	active bool            // some goroutine is the reactor; if not, the poller is armed for at
@@ -37,7 +38,7 @@ type alarm struct {
 const awake = math.MinInt64
 
 func (a *alarm) init(e *Engine, p poller.Poller) {
-	a.engine, a.poller = e, p
+	a.engine, a.poller, a.ended = e, p, make(chan struct{})
 	a.at.Store(deadline.Never)
 }
 
@@ -113,6 +114,9 @@ func (a *alarm) release(plan deadline.Plan) {
 	a.at.Store(when)
 	a.active, a.shared = false, when > plan.First
 	a.armPoller()
+	if a.closed {
+		close(a.ended)
+	}
 }
 
 func (a *alarm) armPoller() {
@@ -129,7 +133,9 @@ func (a *alarm) armPoller() {
 
 func (a *alarm) close() error {
 	a.mu.Lock()
-	a.closed = true
+	if a.closed = true; !a.active {
+		close(a.ended)
+	}
 	a.mu.Unlock()
 	return a.poller.Close()
 }

@@ -64,6 +64,12 @@ func (e *Engine) Close() (err error) {
 	return err
 }
 
+// WaitForReactor follows Close. It returns when the reactor has ended its last pass, and with it
+// any callback of the System or Internal queue, or when ctx ends.
+func (e *Engine) WaitForReactor(ctx context.Context) {
+	yieldsync.AwaitEither(e.alarm.ended, ctx.Done())
+}
+
 // await waits for done or ctx, and prefers done.
 func await(ctx context.Context, done <-chan struct{}) error {
 	yieldsync.AwaitEither(done, ctx.Done())

@@ -6,9 +6,14 @@
 //	timer.go     a client arms a Timer
 //	shard.go     the timer's state machine, under its shard's lock
 //	alarm.go     the reactor's wake-up is brought forward, if need be
-//	reactor.go   the reactor wakes, and makes a pass over the queues
+//	reactor.go   package poller calls serve, which becomes the reactor and makes a pass over the queues
 //	queue.go     a queue moves the expired timers of its shards to their due lists
 //	dispatch.go  a worker, or the reactor itself, takes a due timer and runs its callback
+//
+// A Worker or Job timer with no delay skips the reactor: see Timer.Enqueue.
+//
+// Locks are taken in this order: a client's own, one shard outside the Internal queue, the idle
+// clock's, one shard of the Internal queue, the alarm's.
 package engine
 
 import (

@@ -110,6 +110,7 @@ func (e *Engine) react(woke wakeup) {
 		return
 	}
 
+	// A wake-up that was shared, with the next close behind, shows that timers are dense.
 	if woke.shared && plan.Best-now <= maxSoloGap && now >= e.reactor.noSoloUntil {
 		solo.For, e.reactor.wasSolo = soloTime, !workersBehind
 	}
@@ -135,7 +136,7 @@ func (e *Engine) work(now int64) (next deadline.Plan, backlog bool) {
 		if !returned { // an inline callback called runtime.Goexit
 			e.stall.leave()
 			e.alarm.prepareSleep()
-			e.alarm.release(deadline.Exactly(0))
+			e.alarm.release(deadline.Exactly(0)) // at once, on a new goroutine
 		}
 	}()
 	until := now + int64(e.pool.TimeSlice())

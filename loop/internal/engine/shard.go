@@ -14,11 +14,12 @@ import (
 // A timer is pending in one of three ways, or unarmed:
 //
 //	waiting    in the store                  arm puts it here, from any state
-//	due        in the store's due list       advance moved it; take starts its callback
+//	due        in the store's due list       advance or enqueue put it here; take starts its callback
 //	deferred   flagged, outside the store    it came due while running; finish makes it due again
 //
-// Independently of that, it is running from take to finish. Only moving a waiting timer later
-// can do without the lock: see deadline.Entry.Extend.
+// A lazy timer goes back from due to waiting if take finds it postponed. Independently of all that,
+// a timer is running from take, some steps before its callback begins, to finish. Only moving a
+// waiting timer later can do without the lock: see deadline.Entry.Extend.
 const (
 	running uint8 = 1 << iota
 	deferred

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/tickloop/tickloop/loop/internal/engine"
+	"github.com/tickloop/tickloop/loop/internal/pool"
 )
 
 // callbacks is the engine that keeps the timers of AfterFunc. It is not the default loop's, where
@@ -20,7 +21,7 @@ type callbacks struct {
 
 var processCallbacks = sync.OnceValue(func() *callbacks {
 	config := engine.DefaultConfig()
-	config.Resident = true
+	config.Resident, config.Workers = true, pool.MaxLimit
 	e, _ := engine.New(config) // a resident engine on Auto has no way to fail
 	// A worker only starts the goroutine, as the runtime does. So there is no worker limit,
 	// nothing recovers a panic, and a callback that is still running can be started again.

@@ -22,7 +22,7 @@ type Timer struct {
 }
 
 // A runtimeTimer is a Timer that the runtime keeps. With these fields in Timer itself, an AfterFunc
-// would take 64 bytes and not 48, and a fifth more time to start and stop.
+// would take 64 bytes and not 48, and about a tenth more time to start and stop.
 type runtimeTimer struct {
 	Timer // must stay first
 	std   *time.Timer

@@ -1,17 +1,20 @@
 package timers_test
 
 import (
+	"flag"
+	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
-	"runtime"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/tickloop/tickloop/loop/timers/internal/rewrite"
 )
+
+var stress = flag.Bool("stress", false, "also run the stress tests that Go's timer tests leave out with -short")
 
 // cannotApply lists the tests of package time that are not run, with the reason.
 var cannotApply = map[string]string{
@@ -88,11 +91,11 @@ func TestGosOwnTimerTests(t *testing.T) {
 
 	dir := newModule(t, sources)
 	skip := "^(" + strings.Join(slices.Collect(maps.Keys(cannotApply)), "|") + ")$"
-	out := run(t, dir, "go", "test", "-vet=off", "-count=1", "-v", "-parallel=16", "-skip="+skip)
+	out := run(t, dir, "go", "test", "-vet=off", "-count=1", "-v", "-parallel=16", "-skip="+skip, fmt.Sprint("-short=", !*stress))
 	for _, name := range tests {
 		if reason, listed := cannotApply[name]; listed {
 			t.Logf("%s is not run: %s", name, reason)
-		} else if !strings.Contains(out, "--- PASS: "+name+" ") && runtime.GOOS == "linux" {
+		} else if !strings.Contains(out, "--- PASS: "+name+" ") && (*stress || !strings.Contains(out, "--- SKIP: "+name+" ")) {
 			t.Errorf("%s did not pass", name)
 		}
 	}

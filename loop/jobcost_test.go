@@ -4,6 +4,7 @@ import (
 	"context"
 	"runtime"
 	"strconv"
+	"sync"
 	"testing"
 	"time"
 	"weak"
@@ -144,5 +145,27 @@ func BenchmarkJobRun(b *testing.B) {
 	}
 	for _, j := range jobs {
 		<-j.Done()
+	}
+}
+
+// BenchmarkJobBurst times 100,000 runs that are due together.
+func BenchmarkJobBurst(b *testing.B) {
+	const together = 100_000
+	for range b.N {
+		b.StopTimer()
+		l := jobBenchLoop(b)
+		var left sync.WaitGroup
+		left.Add(together)
+		at := time.Now().Add(600 * time.Millisecond)
+		hourly := trigger.Must(trigger.Every(time.Hour, trigger.Start(at)))
+		for range together {
+			jobMust(l.Schedule(hourly, func(context.Context) error { left.Done(); return nil }))
+		}
+		runtime.GC()
+		time.Sleep(time.Until(at))
+		b.StartTimer()
+		left.Wait()
+		b.StopTimer()
+		jobOK(l.Close())
 	}
 }

@@ -50,7 +50,7 @@ func (r *run) heldMark(mark time.Time, now reading) time.Time {
 	}
 	before := r.before
 	if j := r.job; r.fixedTimes && (j.policy.capacity() > 1 || j.paused) {
-		before = later(before, r.due.Add(-interruptedGap))
+		before = later(before, r.due().Add(-interruptedGap))
 	}
 	return earlier(mark, now.toWall(before, r.clock).Round(0))
 }

@@ -3,37 +3,84 @@ package jobs
 import (
 	"context"
 	"runtime/pprof"
+	"sync/atomic"
 	"time"
 )
 
-// newContext returns a context for one call. It has the pprof label of a named job.
-func (j *Job) newContext() (context.Context, context.CancelFunc) {
-	ctx := context.Background()
+// runContext is the context of one call. It passes what it does not know on to a standard context,
+// which is twice its size and so is made only when the function asks.
+type runContext struct {
+	standard  atomic.Pointer[cancelable]
+	scheduled time.Time
+	moved     time.Duration
+	attempt   int
+}
+
+type cancelable struct {
+	context.Context
+	cancel context.CancelFunc
+}
+
+func newCancelable(parent context.Context) *cancelable {
+	ctx, cancel := context.WithCancel(parent)
+	return &cancelable{ctx, cancel}
+}
+
+// alreadyCanceled stands in for a context that was canceled before anything asked for it.
+var alreadyCanceled = func() *cancelable {
+	c := newCancelable(context.Background())
+	c.cancel()
+	return c
+}()
+
+// newRunContext starts the Timeout, and gives the context of a named job its pprof label.
+func newRunContext(t *task) *runContext {
+	c := &runContext{scheduled: t.scheduled, moved: t.moved, attempt: t.attempt}
+	j, parent := t.job, context.Background()
 	if j.name != "" {
-		ctx = pprof.WithLabels(ctx, pprof.Labels("job", j.name))
+		parent = pprof.WithLabels(parent, pprof.Labels("job", j.name))
 	}
 	if j.policy.Timeout > 0 {
-		return context.WithTimeout(ctx, j.policy.Timeout)
+		ctx, cancel := context.WithTimeout(parent, j.policy.Timeout)
+		c.standard.Store(&cancelable{ctx, cancel})
+	} else if j.name != "" {
+		c.standard.Store(newCancelable(parent))
 	}
-	return context.WithCancel(ctx)
+	return c
 }
 
-// runContext is what a job's function gets. Its task does not change once the call has begun.
-type runContext struct {
-	context.Context
-	task *task
+func (c *runContext) cancel() {
+	if !c.standard.CompareAndSwap(nil, alreadyCanceled) {
+		c.standard.Load().cancel()
+	}
 }
 
-type taskKey struct{}
+func (c *runContext) get() context.Context {
+	if c.standard.Load() == nil {
+		c.standard.CompareAndSwap(nil, newCancelable(context.Background()))
+	}
+	return c.standard.Load().Context
+}
+
+func (c *runContext) Deadline() (time.Time, bool) { return c.get().Deadline() }
+func (c *runContext) Done() <-chan struct{}       { return c.get().Done() }
+func (c *runContext) String() string              { return "the context of a job's run" }
+
+func (c *runContext) Err() error {
+	if standard := c.standard.Load(); standard != nil {
+		return standard.Err()
+	}
+	return nil
+}
+
+type runKey struct{}
 
 func (c *runContext) Value(key any) any {
-	if key == (taskKey{}) {
-		return c.task
+	if key == (runKey{}) {
+		return c
 	}
-	return c.Context.Value(key)
+	return c.get().Value(key)
 }
-
-func (c *runContext) String() string { return "tickloop job run" }
 
 // RunInfo is what a call can learn from its context.
 type RunInfo struct {
@@ -43,8 +90,8 @@ type RunInfo struct {
 
 // Info returns the zero RunInfo for a context that is not derived from a run's.
 func Info(ctx context.Context) RunInfo {
-	if t, ok := ctx.Value(taskKey{}).(*task); ok {
-		return RunInfo{Scheduled: t.scheduled, Occurrence: t.own, Attempt: t.attempt}
+	if c, ok := ctx.Value(runKey{}).(*runContext); ok {
+		return RunInfo{Scheduled: c.scheduled, Occurrence: c.scheduled.Round(0).Add(-c.moved), Attempt: c.attempt}
 	}
 	return RunInfo{}
 }

@@ -18,7 +18,7 @@ type Group struct {
 	mu         sync.Mutex
 	taken      int
 	waiting    *btree.BTreeG[*run]
-	lastTicket uint64
+	lastTicket uint32
 }
 
 // seat is a run's standing in its group.

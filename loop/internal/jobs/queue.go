@@ -43,8 +43,10 @@ func dueBefore(a, b queued) bool {
 	if a.micros != b.micros {
 		return a.micros < b.micros
 	}
-	order := a.job.next.Compare(b.job.next)
-	return order < 0 || order == 0 && a.job.serial < b.job.serial
+	if x, y := a.job.next.Nanosecond(), b.job.next.Nanosecond(); x != y {
+		return x < y
+	}
+	return a.job.serial < b.job.serial
 }
 
 func (q *queue) now() time.Time { return q.shard.now().on(q.evaluators.clock) }
@@ -113,7 +115,7 @@ func (q *queue) take() (j *Job, why cause) {
 	if q.reviewed == nil && !q.firstIsDue(now) {
 		// The clock is read again after the notification is cleared, so that no event is lost.
 		q.evaluators.notified.And(^q.shard.bit())
-		q.shard.hasReading = false
+		q.shard.hasReading, q.shard.spares = false, spares{}
 		q.arm(taken)
 	}
 	return j, why

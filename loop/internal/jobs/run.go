@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"runtime/pprof"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/tickloop/tickloop/loop/internal/engine"
@@ -27,9 +28,9 @@ const (
 type run struct {
 	timer engine.Timer
 	task
-	ctx    runContext
-	cancel context.CancelFunc // set while running
-	ticket uint64             // its place among equals in the group; guarded by the group's lock, like seat
+	ctx    *runContext              // set once it runs
+	named  atomic.Pointer[settings] // for describe, which the engine calls without the shard's lock
+	ticket uint32                   // its place among equals in the group; guarded by the group's lock, like seat
 	seat   seat
 
 	state     runState
@@ -40,11 +41,11 @@ type run struct {
 type task struct {
 	job        *Job
 	f          Func
-	due        time.Time // by clock, like before
-	before     time.Time
-	scheduled  time.Time // due, on the wall clock
-	own        time.Time // scheduled, before any jitter or spread
-	notBefore  int64     // by the engine's clock
+	scheduled  time.Time     // on the wall clock
+	moved      time.Duration // how far jitter or spread has moved scheduled
+	before     time.Time     // by clock
+	elapsedDue time.Duration // scheduled, since elapsedEpoch, if that is the clock
+	notBefore  int64         // by the engine's clock
 	attempt    int
 	clock      clock
 	fixedTimes bool
@@ -53,21 +54,33 @@ type task struct {
 }
 
 func (j *Job) newRun(o occurrence) *run {
-	now := j.shard.now()
-	return &run{task: task{
-		job: j, f: j.f, due: o.due, before: o.before, attempt: 1, clock: j.clock, fixedTimes: j.fixedTimes,
-		scheduled: now.toWall(o.due, j.clock), own: now.toWall(o.own, j.clock).Round(0),
-	}}
+	r := j.shard.spares.runs.popOrNew()
+	r.job, r.f, r.attempt, r.clock, r.fixedTimes = j, j.f, 1, j.clock, j.fixedTimes
+	if r.scheduled, r.before = o.due, o.before; j.clock == elapsedClock {
+		r.scheduled, r.elapsedDue = j.shard.now().toWall(o.due, j.clock), o.due.Sub(elapsedEpoch)
+	}
+	if !o.own.Equal(o.due) {
+		r.moved = o.due.Sub(o.own)
+	}
+	return r
+}
+
+// due returns the scheduled time by the run's clock.
+func (t *task) due() time.Time {
+	if t.clock == elapsedClock {
+		return elapsedEpoch.Add(t.elapsedDue)
+	}
+	return t.scheduled
 }
 
 func (r *run) successor() *run { return &run{task: r.task} }
 
 // describe names a running call for the engine.
 func (r *run) describe() string {
-	if r.job.name == "" {
-		return "a job without a name"
+	if name := r.named.Load().name; name != "" {
+		return fmt.Sprintf("job %q", name)
 	}
-	return fmt.Sprintf("job %q", r.job.name)
+	return "a job without a name"
 }
 
 // enqueue makes the run active, as a timer that is already late by so much.
@@ -75,7 +88,9 @@ func (r *run) enqueue(late time.Duration) {
 	sh, w := r.job.shard, r.job.work
 	r.state, w.active = isQueued, append(w.active, r)
 	w.queued++
-	sh.scheduler.runs.BindShard(r, sh.scheduler.engine.Job, sh.number)
+	if r.named.Store(r.job.settings); !r.timer.Bound() {
+		sh.scheduler.runs.BindShard(r, sh.scheduler.engine.Job, sh.number)
+	}
 	if now := sh.now().elapsed; r.notBefore > now {
 		r.timer.Arm(r.notBefore, now)
 	} else if r.job.policy.Group.enter(r) {
@@ -110,11 +125,10 @@ type outcome struct {
 // fire is the run itself, on a worker.
 func (r *run) fire() {
 	j, s := r.job, r.job.shard.scheduler
-	ctx, cancel := j.newContext()
-	if !r.begin(ctx, cancel) {
-		cancel()
+	if !r.begin() {
 		return
 	}
+	ctx := r.ctx
 	if j.name != "" {
 		pprof.SetGoroutineLabels(ctx)
 		defer pprof.SetGoroutineLabels(context.Background())
@@ -135,17 +149,17 @@ func (r *run) fire() {
 		if o.err == nil && o.timedOut {
 			o.err = fmt.Errorf("loop: the run took more than its Timeout of %v: %w", j.policy.Timeout, ctx.Err())
 		}
-		cancel()
+		ctx.cancel()
 		defer r.finish(&o) // also if the log or the panic handler does not return
 		r.log(&o)
 	}()
-	o.err = r.f(&r.ctx)
+	o.err = r.f(ctx)
 	o.stops = o.err != nil && errors.Is(o.err, ErrStop) // calls the error's methods, which may panic too
 	didReturn = true
 }
 
 // begin reports whether the run is to happen now.
-func (r *run) begin(ctx context.Context, cancel context.CancelFunc) bool {
+func (r *run) begin() bool {
 	j := r.job
 	j.shard.lock()
 	defer j.shard.unlock()
@@ -153,7 +167,7 @@ func (r *run) begin(ctx context.Context, cancel context.CancelFunc) bool {
 		return false
 	}
 	defer j.settle()
-	if missed := j.policy.Missed; missed.Grace > 0 && !r.extra && r.attempt == 1 && missed.TooLate(r.due, j.shard.now().on(r.clock)) {
+	if missed := j.policy.Missed; missed.Grace > 0 && !r.extra && r.attempt == 1 && missed.TooLate(r.due(), j.shard.now().on(r.clock)) {
 		r.withdraw()
 		j.reportMissed(r.scheduled, 1)
 		return false
@@ -161,7 +175,7 @@ func (r *run) begin(ctx context.Context, cancel context.CancelFunc) bool {
 	if !j.policy.Group.enter(r) { // a run that was delayed asks only now
 		return false
 	}
-	r.state, r.ctx, r.cancel = running, runContext{ctx, &r.task}, cancel
+	r.state, r.ctx = running, newRunContext(&r.task)
 	j.work.queued--
 	if limit := j.policy.MaxRuns; limit > 0 && r.attempt == 1 {
 		if j.needRare().runs++; j.rare.runs == limit {
@@ -203,7 +217,10 @@ func (r *run) finish(o *outcome) {
 	j.shard.lock()
 	retry := r.record(o, &event)
 	if j.afterRun == nil {
-		r.releaseAndUnlock(retry)
+		defer j.shard.unlock()
+		if r.release(retry); o.err == nil { // otherwise the engine may yet have a runtime.Goexit to report
+			j.shard.recycleRun(r)
+		}
 		return
 	}
 	if j.policy.AtOnce > 1 && j.work.afterRun == nil {
@@ -213,7 +230,8 @@ func (r *run) finish(o *outcome) {
 	j.shard.unlock()
 	defer func() {
 		j.shard.lock()
-		r.releaseAndUnlock(retry)
+		defer j.shard.unlock()
+		r.release(retry)
 	}()
 	j.callAfterRun(event, turn)
 }
@@ -285,9 +303,9 @@ func (j *Job) callAfterRun(e Event, turn chan struct{}) {
 	j.afterRun(e)
 }
 
-func (r *run) releaseAndUnlock(retry *run) {
+// release frees the job, unless a retry takes the run's place.
+func (r *run) release(retry *run) {
 	j := r.job
-	defer j.shard.unlock()
 	r.leave()
 	switch {
 	case r.completed:

@@ -119,11 +119,15 @@ func (s *Scheduler) newJob(f Func, o *Options) (*Job, error) {
 		return nil, errors.New("loop: nil JobFunc")
 	}
 	j := &Job{settings: o.settings(), serial: s.lastSerial.Add(1), f: f}
-	if j.shard = s.shardAt(j.serial); o.Name != "" {
+	if j.shard = s.shardAt(j.serial / jobsPerTurn); o.Name != "" {
 		j.shard = s.shardOfName(o.Name)
 	}
 	return j, nil
 }
+
+// jobsPerTurn unnamed jobs in a row go to one shard. They are neighbours in memory, so jobs that
+// are due together are read in order, and two processors seldom write to one cache line.
+const jobsPerTurn = 16
 
 var hashSeed = maphash.MakeSeed()
 

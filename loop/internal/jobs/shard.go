@@ -21,8 +21,9 @@ type shard struct {
 	queues      [2]queue            // by clock
 	newest      *Job                // heads the list of the jobs that have not retired
 	named       *btree.BTreeG[*Job] // made on first use; unlike a map, it shrinks
-	wallJobs    int                 // those that follow the wall clock
-	evaluations int                 // in progress; once closed, each is a Hold on the engine
+	spares      spares
+	wallJobs    int // those that follow the wall clock
+	evaluations int // in progress; once closed, each is a Hold on the engine
 
 	pending, waitingForGroups atomic.Int64
 	skipped, missed           atomic.Uint64

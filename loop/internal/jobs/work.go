@@ -23,7 +23,7 @@ type work struct {
 
 func (j *Job) needWork() *work {
 	if j.work == nil {
-		j.work = new(work)
+		j.work = j.shard.spares.work.popOrNew()
 		j.work.active = j.work.one[:0]
 	}
 	return j.work
@@ -84,8 +84,8 @@ func (j *Job) admit(v *evaluation) {
 		return
 	}
 	r := j.newRun(due[0])
-	if j.policy.SpreadMissed > 0 && (missed > 0 || v.now.Sub(r.due) > missedAfter) {
-		r.notBefore = j.spreadStart(r.due)
+	if j.policy.SpreadMissed > 0 && (missed > 0 || v.now.Sub(r.due()) > missedAfter) {
+		r.notBefore = j.spreadStart(r.due())
 	}
 	j.accept(r)
 }
@@ -132,7 +132,7 @@ func (j *Job) accept(r *run) {
 	w := j.needWork()
 	if len(w.backlog) == 0 && j.hasRoom() && (r.extra || !j.paused) {
 		// Its lateness counts from its own time. That of a run kept waiting does not.
-		r.enqueue(j.queue().now().Sub(r.due))
+		r.enqueue(j.queue().now().Sub(r.due()))
 		return
 	}
 	if w.backlog = append(w.backlog, r); r.madeUp {
@@ -161,6 +161,7 @@ func (j *Job) dispatch() {
 	if len(w.active)+len(w.backlog) == 0 {
 		j.flushSkips()
 		j.work = nil
+		j.shard.recycleWork(w)
 	}
 }
 
@@ -216,7 +217,7 @@ func (j *Job) queuedRuns() (runs []*run) {
 func (j *Job) cancelRuns() {
 	for r := range j.activeRuns {
 		if r.state == running {
-			r.cancel()
+			r.ctx.cancel()
 		}
 	}
 }

@@ -2,80 +2,74 @@ package loop_test
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"log"
 	"os"
 	"path/filepath"
+	"sync"
 	"time"
 
 	"github.com/tickloop/tickloop/loop"
 	"github.com/tickloop/tickloop/trigger"
 )
 
-// jobState is all that a job needs to outlive its process.
-type jobState struct {
-	Trigger json.RawMessage
-	Last    time.Time
-}
-
-// save replaces the file in one step, so that a kill leaves the old state or the new.
-func (s jobState) save(path string) error {
+// saveCheckpoint replaces the file in one step, so that a kill leaves the old time or the new.
+func saveCheckpoint(path string, checkpoint time.Time) error {
 	f, err := os.Create(path + ".new")
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(json.NewEncoder(f).Encode(s), f.Sync(), f.Close()); err != nil {
+	_, err = f.WriteString(checkpoint.Format(time.RFC3339Nano))
+	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
 		return err
 	}
 	return os.Rename(f.Name(), path)
 }
 
-// loadJobState reads the file, or on the first start makes it from t.
-func loadJobState(path string, t trigger.Trigger) (s jobState, err error) {
-	data, err := os.ReadFile(path)
+// loadCheckpoint returns the zero time on the first start.
+func loadCheckpoint(path string) (time.Time, error) {
+	text, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		if s.Trigger, err = trigger.Marshal(t); err != nil {
-			return s, err
-		}
-		s.Last = time.Now()
-		return s, s.save(path) // before the first run, which may be cut off too
+		return time.Time{}, nil
 	}
 	if err != nil {
-		return s, err
+		return time.Time{}, err
 	}
-	return s, json.Unmarshal(data, &s)
+	return time.Parse(time.RFC3339Nano, string(text))
 }
 
-// runDurableJob runs f on the schedule stored at path until that has no time left.
-func runDurableJob(path string, initial trigger.Trigger, f loop.JobFunc) error {
-	state, err := loadJobState(path, initial)
+// runRestartableJob runs f on schedule t, from the checkpoint at path, until t has no time left.
+func runRestartableJob(path string, t trigger.Trigger, f loop.JobFunc) error {
+	since, err := loadCheckpoint(path)
 	if err != nil {
 		return err
 	}
-	t, err := trigger.Unmarshal(state.Trigger)
+	l, err := loop.New()
 	if err != nil {
 		return err
 	}
-	// Last moves after the function has returned, so it is saved from the observer.
-	l, err := loop.New(loop.WithObserver(func(e loop.JobEvent) {
-		if err := (jobState{state.Trigger, e.Job.Last()}).save(path); err != nil {
-			log.Println("saving the job:", err)
+	defer l.Close()
+
+	var saving sync.Mutex // so that an older checkpoint never replaces a newer one
+	save := func(job *loop.Job) {
+		saving.Lock()
+		defer saving.Unlock()
+		if err := saveCheckpoint(path, job.Checkpoint()); err != nil {
+			log.Println("saving the checkpoint:", err)
 		}
-	}))
+	}
+	job, err := l.Schedule(t, f, loop.Since(since), loop.AfterRun(func(e loop.JobEvent) { save(e.Job) }))
 	if err != nil {
 		return err
 	}
-	job, err := l.Schedule(t, f, loop.Since(state.Last))
-	if err == nil {
-		<-job.Done()
-	}
-	return errors.Join(err, l.Shutdown(context.Background()))
+	save(job) // the first run may be missed or cut off too; likewise after Resume and Reschedule
+	<-job.Done()
+	return nil
 }
 
-// A job outlives a restart if its trigger and Last are stored, and Last is passed to Since.
+// A job outlives a restart if its Checkpoint is stored, and passed to Since.
 func ExampleSince() {
 	dir, err := os.MkdirTemp("", "jobs")
 	if err != nil {
@@ -83,9 +77,9 @@ func ExampleSince() {
 	}
 	defer os.RemoveAll(dir)
 
+	due := time.Now().Add(50 * time.Millisecond)
 	for start := 1; start <= 2; start++ {
-		soon := trigger.At(time.Now().Add(time.Second))
-		err := runDurableJob(filepath.Join(dir, "reminder.json"), soon, func(context.Context) error {
+		err := runRestartableJob(filepath.Join(dir, "reminder"), trigger.At(due), func(context.Context) error {
 			fmt.Println("start", start, "sends the reminder")
 			return nil
 		})

@@ -36,7 +36,13 @@ func (w *wallWatch) init(s *Scheduler) {
 }
 
 // WallEvent makes the jobs that follow the wall clock notice a step. It does not block.
-func (s *Scheduler) WallEvent() { s.watch.renew() }
+func (s *Scheduler) WallEvent() {
+	if s.watch.canStep {
+		s.watch.renew()
+	} else {
+		s.wall.notify(s.watch.shards.Load())
+	}
+}
 
 func (w *wallWatch) setNeeded(sh *shard, needed bool) {
 	var changed bool

@@ -1,0 +1,146 @@
+package loop
+
+import (
+	"errors"
+	"testing"
+	"time"
+
+	"github.com/tickloop/tickloop/trigger"
+)
+
+const (
+	jobYear          = 365 * jobDay
+	jobClockWarnings = "more than a day ahead of the clock"
+)
+
+// openTold makes a loop that does not poll the clock, so that days pass quickly. Its steps must go
+// through tell.
+func (c *jobClock) openTold(open opener, opts ...Option) (l *Loop, tell func(step time.Duration)) {
+	l = open(append(opts, c.option(), func(cfg *config) error {
+		cfg.pollInBubble = false
+		return nil
+	})...)
+	return l, func(step time.Duration) {
+		c.step(step)
+		l.jobs.WallEvent()
+		pass(0)
+	}
+}
+
+func TestJobDoesNotBelieveASinceFarAhead(t *testing.T) {
+	inFakeTime(t, func(t *testing.T, open opener) {
+		var log logBook
+		tr := newJobTrace()
+		j := jobMust(open(log.option()).Schedule(jobCron("0 3 * * *"), tr.work(0), Since(tr.at(jobYear)), Name("nightly")))
+		jobWantTime(t, "Checkpoint", j.Checkpoint(), tr.start)
+		if pass(7 * jobDay); len(tr.runs()) != 7 || log.count(jobClockWarnings) != 1 || log.count("job=nightly") != 1 {
+			t.Errorf("%d runs, log %q", len(tr.runs()), log.String())
+		}
+		jobWantTime(t, "Last", j.Last(), tr.at(6*jobDay+3*time.Hour))
+		if pass(363 * jobDay); len(tr.runs()) != 370 {
+			t.Errorf("%d runs in the 370 days that pass the false mark", len(tr.runs()))
+		}
+	})
+}
+
+func TestJobBelievesASinceWithinADay(t *testing.T) {
+	inFakeTime(t, func(t *testing.T, open opener) {
+		tr := newJobTrace()
+		j := jobMust(open().Schedule(jobCron("@hourly"), jobNothing, Since(tr.at(jobDay))))
+		jobWantTime(t, "Next", j.Next(), tr.at(25*time.Hour))
+	})
+}
+
+func TestJobsGoOnAfterAClockThatWasBrieflyFarAhead(t *testing.T) {
+	inFakeTime(t, func(t *testing.T, open opener) {
+		var log logBook
+		l, tell := new(jobClock).openTold(open, log.option())
+		ran, missed, resumed, moved, steady := newJobTrace(), newJobTrace(), newJobTrace(), newJobTrace(), newJobTrace()
+		jobs := []*Job{
+			jobMust(l.Schedule(jobCron("@hourly"), ran.work(0))),
+			jobMust(l.Schedule(jobCron("@hourly"), missed.work(0), Grace(time.Second))),
+			jobMust(l.Schedule(jobCron("@hourly"), resumed.work(0))),
+			jobMust(l.Schedule(jobCron("@hourly"), moved.work(0))),
+			jobMust(l.Every(10*time.Minute, steady.work(0))),
+		}
+		pass(10*time.Minute - 20*time.Millisecond)
+		tell(jobYear)
+		pass(50 * time.Millisecond)
+		jobOK(errors.Join(jobs[2].Pause(), jobs[3].Pause()))
+		tell(-jobYear)
+		for i, j := range jobs {
+			if now := time.Now(); j.Last().After(now) || j.Checkpoint().After(now) {
+				t.Errorf("job %d has Last %v and Checkpoint %v", i, j.Last(), j.Checkpoint())
+			}
+		}
+		jobWantTime(t, "Every's Last", jobs[4].Last(), steady.at(10*time.Minute))
+		jobOK(errors.Join(jobs[2].Resume(), jobs[3].Reschedule(jobCron("@hourly")), jobs[3].Resume()))
+		pass(2 * time.Hour)
+		for _, tr := range []*jobTrace{ran, resumed, moved} {
+			tr.wantStarts(t, "9m59.98s 1h0m0s 2h0m0s")
+		}
+		missed.wantStarts(t, "1h0m0s 2h0m0s")
+		jobWantTime(t, "Last", jobs[0].Last(), ran.at(2*time.Hour))
+		jobWantTime(t, "Checkpoint", jobs[0].Checkpoint(), ran.at(2*time.Hour))
+		if log.count(jobClockWarnings) == 0 {
+			t.Error("no warning")
+		}
+	})
+}
+
+// Package trigger reads the true clock, which here is the one that was a year ahead.
+func TestJobDoesNotBelieveAnAnchorFarAhead(t *testing.T) {
+	inFakeTime(t, func(t *testing.T, open opener) {
+		var log logBook
+		l, tell := new(jobClock).openTold(open, log.option())
+		before, after, once := newJobTrace(), newJobTrace(), newJobTrace()
+		hourly, now := trigger.Must(trigger.Every(time.Hour)), trigger.At(time.Time{})
+		j := jobMust(l.Schedule(hourly, before.work(0)))
+		tell(-jobYear)
+		jobMust(l.Schedule(hourly, after.work(0)))
+		jobMust(l.Schedule(now, once.work(0)))
+		pass(2 * time.Hour)
+		before.wantStarts(t, "1h0m0s 2h0m0s")
+		after.wantStarts(t, "1h0m0s 2h0m0s")
+		once.wantStarts(t, "0s")
+		if !trigger.Same(j.Trigger(), hourly) || log.count(jobClockWarnings) == 0 {
+			t.Errorf("the trigger is %v, log %q", j.Trigger(), log.String())
+		}
+	})
+}
+
+func TestJobAfterABootAt1970CountsMissedRunsFromSince(t *testing.T) {
+	inFakeTime(t, func(t *testing.T, open opener) {
+		clock, tr := newJobClock(time.Unix(0, 0)), newJobTrace()
+		l, tell := clock.openTold(open, new(logBook).option())
+		stored := tr.at(-2 * time.Hour)
+		j := jobMust(l.Schedule(jobCron("@hourly"), tr.work(0), Since(stored), CatchUp(10)))
+		upToDate := jobMust(l.Schedule(jobCron("@hourly"), jobNothing, Since(tr.at(time.Hour)), CatchUp(10)))
+		pass(90 * time.Minute)
+		tell(time.Since(clock.now()))
+		runs := tr.runs()
+		if len(runs) != 4 || runs[0].Unix() != 3600 || !runs[1].Equal(tr.at(-time.Hour)) {
+			t.Errorf("runs for %v, want one in 1970 and the three after %v", runs, stored)
+		}
+		jobWantCounts(t, l, 0, 0)
+		for _, j := range []*Job{j, upToDate} {
+			jobWantTime(t, "Checkpoint", j.Checkpoint(), tr.at(time.Hour))
+			jobWantTime(t, "Last", j.Last(), tr.at(time.Hour))
+		}
+	})
+}
+
+func TestJobsAreAllReviewedAfterAStepBack(t *testing.T) {
+	inFakeTime(t, func(t *testing.T, open opener) {
+		l, tell := newJobClock(jobDayAt(11, 0)).openTold(open)
+		for range 1000 {
+			jobMust(l.Schedule(jobCron("@hourly"), jobNothing))
+		}
+		tell(-90 * time.Minute)
+		for _, j := range l.Jobs() {
+			if !j.Next().Equal(jobDayAt(10, 0)) || !j.Checkpoint().Equal(jobDayAt(9, 30)) {
+				t.Fatalf("Next is %v and Checkpoint %v", j.Next(), j.Checkpoint())
+			}
+		}
+	})
+}

@@ -221,6 +221,35 @@ func TestJobOccurrenceIsTheSameInEveryProcess(t *testing.T) {
 	})
 }
 
+func TestJobRescheduleAfterARunThatJitterMadeEarly(t *testing.T) {
+	inFakeTime(t, func(t *testing.T, open opener) {
+		tr := newJobTrace()
+		jittered := trigger.Must(trigger.Jitter(jobCron("@hourly"), 20*time.Minute))
+		pass(50 * time.Minute)
+		j := jobMust(open().Schedule(jittered, jobNothing, Since(tr.at(time.Hour))))
+		if j.Next().Before(tr.at(100 * time.Minute)) {
+			t.Errorf("the checkpoint's own occurrence comes again at %v", j.Next())
+		}
+		jobOK(j.Reschedule(jobCron("* * * * *")))
+		jobWantTime(t, "Next", j.Next(), tr.at(51*time.Minute))
+	})
+}
+
+func TestJobCutOffRunThatJitterMovedPastItsStartRunsAgain(t *testing.T) {
+	inFakeTime(t, func(t *testing.T, open opener) {
+		pass(1)
+		l, tr := open(), newJobTrace()
+		late := trigger.Must(trigger.Jitter(jobCron("@daily"), time.Hour, trigger.LaterOnly(), trigger.Seed(1)))
+		j := jobMust(l.Schedule(late, tr.work(jobDay)))
+		pass(2 * time.Hour)
+		jobMust(open().Schedule(late, tr.work(0), jobRestart(l, j)))
+		pass(0)
+		if runs := tr.runs(); len(runs) != 2 || !runs[0].Equal(runs[1]) {
+			t.Errorf("runs for %v, want one twice", runs)
+		}
+	})
+}
+
 func TestJobOneShotWaitsForARunningCall(t *testing.T) {
 	inFakeTime(t, func(t *testing.T, open opener) {
 		tr := newJobTrace()

@@ -38,7 +38,8 @@ func (l *Loop) Schedule(t trigger.Trigger, f JobFunc, opts ...JobOption) (*Job, 
 }
 
 // Every runs f every d of elapsed time, first at d from this call. Run k is due k periods after
-// the call, so nothing drifts. It ignores steps of the wall clock and time in suspend.
+// the call, so nothing drifts. It ignores steps of the wall clock and, except on Windows, time in
+// suspend.
 func (l *Loop) Every(d time.Duration, f JobFunc, opts ...JobOption) (*Job, error) {
 	c, err := readJobOptions(opts)
 	switch {

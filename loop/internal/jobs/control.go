@@ -79,10 +79,11 @@ func (j *Job) RunNow() error {
 func (j *Job) Reschedule(t trigger.Trigger) error {
 	var now reading
 	var from start
-	oneShot := policy.IsOneShot(policy.Unwrap(t))
+	forgetHandled := policy.IsOneShot(policy.Unwrap(t))
 	err := j.change(func() error {
 		now = j.shard.now()
-		if j.checkHandled(now.wall); j.handled.After(now.wall) && !oneShot {
+		forgetHandled = forgetHandled || j.sinceMayLead && j.handled.After(now.wall)
+		if j.checkHandled(now.wall); j.handled.After(now.wall) && !forgetHandled {
 			from.handled = j.handled // the clock has gone back, and nothing up to there will run again
 		}
 		return nil
@@ -94,7 +95,7 @@ func (j *Job) Reschedule(t trigger.Trigger) error {
 	if err != nil {
 		return err
 	}
-	return j.reschedule(table, now, oneShot)
+	return j.reschedule(table, now, forgetHandled)
 }
 
 // RescheduleEvery makes the job follow a period of elapsed time from now on.

@@ -196,7 +196,7 @@ func (v *evaluation) apply() {
 	if v.void() {
 		return
 	}
-	j.evaluating = false
+	j.evaluating, j.sinceMayLead = false, j.sinceMayLead && v.handled.Equal(j.handled)
 	j.trigger, j.next, j.mark, j.handled = v.trigger, v.next, v.mark, v.handled
 	if v.err != nil {
 		j.next, j.reason = time.Time{}, v.err

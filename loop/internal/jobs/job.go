@@ -43,18 +43,19 @@ type Job struct {
 	revision atomic.Uint32 // changes with the timetable, which voids an evaluation
 	slack    slack         // how late next may be
 
-	phase       phase
-	clock       clock
-	fixedTimes  bool // as the timetable's
-	inQueue     bool
-	evaluating  bool
-	paused      bool
-	counted     bool // in the shard's pending
-	holdsName   bool
-	startOwed   bool // RunAtStart waits for the first evaluation, or for Resume
-	behindSince bool // the first evaluation will find occurrences that were missed before the job was added
-	lastIsSet   bool // last is from Since or a run, not merely when the job was added
-	hasRun      bool
+	phase        phase
+	clock        clock
+	fixedTimes   bool // as the timetable's
+	inQueue      bool
+	evaluating   bool
+	paused       bool
+	counted      bool // in the shard's pending
+	holdsName    bool
+	startOwed    bool // RunAtStart waits for the first evaluation, or for Resume
+	behindSince  bool // the first evaluation will find occurrences that were missed before the job was added
+	lastIsSet    bool // last is from Since or a run, not merely when the job was added
+	sinceMayLead bool // handled is a Since that jitter, not a step back, may have put ahead of the clock
+	hasRun       bool
 }
 
 type rareState struct {

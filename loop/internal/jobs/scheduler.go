@@ -95,7 +95,7 @@ func (s *Scheduler) Schedule(t trigger.Trigger, f Func, o *Options) (*Job, error
 	if err != nil {
 		return nil, err
 	}
-	j.handled = since.Round(0)
+	j.handled, j.sinceMayLead = since.Round(0), !table.fixedTimes
 	return j.add(table, now, since, o)
 }
 

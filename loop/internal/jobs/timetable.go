@@ -105,14 +105,15 @@ func (t *timetable) resume(ask policy.NextFunc, since, now time.Time, n int) (er
 
 // markOf returns an occurrence's time before jitter or spread, and the mark that covers it.
 //
-// That mark is its own time where no other occurrence lies between the two. A trigger that is
-// rebuilt with another seed then neither repeats it nor, if it counts from Since, drifts.
+// That mark is its own time where this is after t's mark and no other occurrence lies between the
+// two. A trigger that is rebuilt with another seed then neither repeats it nor, if it counts from
+// Since, drifts.
 func (t *timetable) markOf(ask policy.NextFunc, due time.Time) (own, mark time.Time, err error) {
 	if g, ok := t.trigger.(*grid); ok {
 		own = g.place(g.count(due))
 		return own, own, nil
 	}
-	if own = policy.Occurrence(t.trigger, due); own.Equal(due) || !policy.Believed(own, due) {
+	if own = policy.Occurrence(t.trigger, due); own.Equal(due) || !own.After(t.mark) || !policy.Believed(own, due) {
 		return own, due, nil
 	}
 	other, err := ask(earlier(own, due))
@@ -138,6 +139,7 @@ func (t *timetable) markUpTo(ask policy.NextFunc, until time.Time) (mark time.Ti
 		mark = until
 	case !first.After(until):
 		if first, err = policy.LastUpTo(ask, first, until); err == nil {
+			t.mark = mark // the old one may be from a clock that was ahead
 			_, mark, err = t.markOf(ask, first)
 		}
 	}

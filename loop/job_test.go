@@ -180,10 +180,13 @@ func jobOnBothClocks(t *testing.T, test func(t *testing.T, open opener, add jobA
 
 func TestJobDoesNotDrift(t *testing.T) {
 	jobOnBothClocks(t, func(t *testing.T, open opener, add jobAdder) {
-		const period, runs = 50 * time.Millisecond, 10_000
+		period, runs := 50*time.Millisecond, 10_000
+		if testing.Short() {
+			runs = 500
+		}
 		l, tr := open(), newJobTrace()
 		add(l, period, tr.work(17*time.Millisecond))
-		pass(runs * period)
+		pass(time.Duration(runs) * period)
 		scheduled := tr.runs()
 		if len(scheduled) != runs {
 			t.Fatalf("%d runs, want %d", len(scheduled), runs)

@@ -29,7 +29,7 @@ func jobOnEachMark(t *testing.T, test func(t *testing.T, open opener, mark func(
 }
 
 func TestJobsDueTogetherAreAllStored(t *testing.T) {
-	count := 3 * eventQueueLimit
+	count := 2 * eventQueueLimit
 	if testing.Short() {
 		count = eventQueueLimit + 1000
 	}

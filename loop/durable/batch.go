@@ -1,9 +1,11 @@
 package durable
 
 import (
+	"bytes"
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
+	"sync"
 	"time"
 )
 
@@ -15,7 +17,7 @@ const (
 
 // batch gathers changed rows, to write them with one statement. Its parameter is
 //
-//	{name: [state, next_at, wake_at]}
+//	{name: [state, next_at, wake_at, address]}
 //
 // and, where whole rows are written, goes on with handler, schedule, policy and the payload in hex.
 type batch struct {
@@ -23,7 +25,7 @@ type batch struct {
 	statement string
 	whole     bool
 
-	encoded   []byte
+	encoded   *bytes.Buffer // nil while count is zero
 	count     int64
 	removed   []string
 	forgotten time.Time // the latest time of a one-off in removed
@@ -52,34 +54,52 @@ func (b *batch) save(r *row) {
 	}
 	// A row that is overdue goes behind those that were found due before: see [queue].
 	wakeAt := max(toMicros(s.wakeTime()), b.now.UnixMicro())
-	b.encoded = fmt.Appendf(b.encoded, ",%s:[%s,%d,%d", toJSON(r.name), toJSON(string(storedState)), toMicros(s.nextStart()), wakeAt)
-	if b.whole {
-		b.encoded = fmt.Appendf(b.encoded, `,%s,%s,%s,"`, toJSON(r.handler), toJSON(r.schedule), toJSON(r.policy))
-		b.encoded = append(hex.AppendEncode(b.encoded, r.payload), '"')
+	if b.count++; b.count == 1 {
+		b.encoded = buffers.Get().(*bytes.Buffer)
+		b.encoded.WriteByte('{')
+	} else {
+		b.encoded.WriteByte(',')
 	}
-	b.encoded = append(b.encoded, ']')
-	if b.count++; len(b.encoded) > batchBytes {
+	values := []any{string(storedState), toMicros(s.nextStart()), wakeAt, r.address}
+	if b.whole {
+		values = append(values, r.handler, r.schedule, r.policy, hex.EncodeToString(r.payload))
+	}
+	encoder := json.NewEncoder(b.encoded) // cannot fail on strings and integers
+	_ = encoder.Encode(r.name)
+	b.encoded.WriteByte(':')
+	_ = encoder.Encode(values)
+	if b.encoded.Len() > batchBytes {
 		b.writeRows()
 	}
 }
 
+var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
 func (b *batch) writeRows() {
-	if b.count > 0 && b.err == nil {
-		b.err = b.write("{" + string(b.encoded[1:]) + "}")
+	if b.count == 0 {
+		return
 	}
-	b.encoded, b.count = b.encoded[:0], 0
+	if b.encoded.WriteByte('}'); b.err == nil {
+		b.err = b.write(b.encoded.String())
+	}
+	b.encoded.Reset()
+	buffers.Put(b.encoded)
+	b.encoded, b.count = nil, 0
 }
 
 func (b *batch) write(rows string) error {
 	result, err := b.conn.ExecContext(b.ctx, b.statement, rows)
-	if err != nil || b.statement != b.insert {
+	if err != nil {
 		return err
 	}
 	written, err := result.RowsAffected()
-	if err == nil && written != b.count {
+	switch {
+	case err != nil || written == b.count:
+		return err
+	case b.statement == b.insert:
 		return errRaced
 	}
-	return err
+	return fmt.Errorf("%d of %d locked rows were written", written, b.count)
 }
 
 // flush writes what is left, and returns the first error.
@@ -95,7 +115,7 @@ func (b *batch) flush() error {
 }
 
 // toJSON is for values that cannot fail to encode.
-func toJSON[T string | []string | rules | []queuePosition](v T) string {
+func toJSON[T []string | rules | []queuePosition](v T) string {
 	encoded, _ := json.Marshal(v)
 	return string(encoded)
 }

@@ -28,27 +28,28 @@ type lostRun struct {
 }
 
 // claimDue leases and starts as many due jobs as there is room for, up to a batch.
-func (d *dispatcher) claimDue() error {
+func (d *dispatcher) claimDue() (full bool, err error) {
 	room := min(d.concurrency-len(d.held), batchRows)
 	if room <= 0 || d.untilDue() > 0 {
-		return nil
+		return false, nil
 	}
 	due := 1
 	for due < len(d.queues) && d.until(d.queues[due].first) <= 0 {
 		due++
 	}
 	var c *claim
-	err := d.transact(d.db.beginWrite, func(t *tx) error {
+	err = d.transact(d.db.beginWrite, func(t *tx) error {
 		c = &claim{
 			tx: t, d: d, token: rand.Text()[:16], changes: t.updating(), triggers: triggerCache{},
 			unreadable: map[string]error{}, faults: map[string]string{}, passed: map[*queue]*row{},
 		}
 		return c.take(d.queues[:due], room)
 	})
-	if err == nil {
-		d.apply(c)
+	if err != nil {
+		return false, err
 	}
-	return err
+	d.apply(c)
+	return c.seen == room, nil
 }
 
 // take shares the room among the queues, so that one handler's backlog does not hold up another's jobs.

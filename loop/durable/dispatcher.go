@@ -106,19 +106,28 @@ func (d *dispatcher) dispatch() {
 
 // step does one round of work, and returns how long until the next.
 func (d *dispatcher) step(stopping bool) (wait time.Duration, err error) {
+	behind := false // more is due than one claim could take
 	err = d.recordEnded(func() error {
 		if err := d.renewLeases(); err != nil || stopping {
 			return err
 		}
-		return d.claimDue()
+		full, err := d.claimDue()
+		if full && err == nil {
+			err = d.look()
+			behind = d.untilDue() <= 0
+		}
+		return err
 	})
 	if err != nil {
 		return 0, err
 	}
 	wait = d.poll
 	if !stopping {
-		if err := d.look(); err != nil {
-			return 0, err
+		// Before it waits for a due time, it must see what has just been recorded.
+		if !behind {
+			if err := d.look(); err != nil {
+				return 0, err
+			}
 		}
 		if len(d.held) < d.concurrency {
 			wait = min(wait, d.untilDue())

@@ -35,15 +35,18 @@ func postgresStatements(jobs, meta string, patience time.Duration) statements {
 		SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off; SET LOCAL jit = off;
 		SET LOCAL plan_cache_mode = force_custom_plan`,
 		min(patience.Milliseconds(), math.MaxInt32))
+	const selectAll = `SELECT ` + allColumns + `, ctid::text`
 	from := ` FROM ` + jobs + ` `
 	named := `WHERE name = ANY (ARRAY(SELECT json_array_elements_text($1::json)))`
 	const stateValues = `v->>0, (v->>1)::bigint, (v->>2)::bigint`
-	const wholeValues = stateValues + `, v->>3, v->>4, v->>5, decode(v->>6, 'hex')`
+	const wholeValues = stateValues + `, v->>4, v->>5, v->>6, decode(v->>7, 'hex')`
 	const stateColumns = `state, next_at, wake_at`
 	const wholeColumns = stateColumns + `, handler, schedule, policy, payload`
+	// Only locked rows are written, so their ctid holds, and saves a second descent of the index.
+	// OFFSET 0 keeps the lookup by name from being repeated for each column.
 	set := func(columns, values string) string {
-		return `UPDATE ` + jobs + ` SET (` + columns + `) = (SELECT ` + values + ` FROM (SELECT $1::jsonb->name) AS given(v))
-			WHERE name = ANY (ARRAY(SELECT jsonb_object_keys($1::jsonb)))`
+		return `UPDATE ` + jobs + ` SET (` + columns + `) = (SELECT ` + values + ` FROM (SELECT $1::jsonb->name OFFSET 0) AS given(v))
+			WHERE ctid = ANY (ARRAY(SELECT (value->>3)::tid FROM jsonb_each($1::jsonb)))`
 	}
 	return statements{
 		beginRead:  begin,
@@ -54,17 +57,19 @@ func postgresStatements(jobs, meta string, patience time.Duration) statements {
 		hasTable:   `SELECT tablename::text FROM pg_tables WHERE schemaname = current_schema() AND tablename = $1`,
 		create: []string{
 			`CREATE TABLE ` + meta + ` (version integer PRIMARY KEY, forgotten_until bigint NOT NULL)`,
+			// Each run writes its row twice. With room on the same page, that takes less WAL and leaves less to vacuum.
 			`CREATE TABLE ` + jobs + ` (name text COLLATE "C" PRIMARY KEY, handler text COLLATE "C" NOT NULL,
 				next_at bigint NOT NULL, wake_at bigint NOT NULL,
-				state text NOT NULL, policy text NOT NULL, schedule text NOT NULL, payload bytea NOT NULL)`,
+				state text NOT NULL, policy text NOT NULL, schedule text NOT NULL, payload bytea NOT NULL)
+				WITH (fillfactor = 60)`,
 			`CREATE INDEX ` + jobs + `_wake ON ` + jobs + ` (handler, wake_at, name)`,
 			`CREATE INDEX ` + jobs + `_next ON ` + jobs + ` (next_at, name)`,
 		},
 
-		read:    `SELECT ` + allColumns + from + named,
-		lock:    `SELECT ` + allColumns + from + named + ` ORDER BY name FOR UPDATE`,
-		tryLock: `SELECT ` + columnsNoPayload + from + named + ` FOR UPDATE SKIP LOCKED`,
-		lockDue: `SELECT ` + allColumns + from + `
+		read:    selectAll + from + named,
+		lock:    selectAll + from + named + ` ORDER BY name FOR UPDATE`,
+		tryLock: `SELECT ` + columnsNoPayload + `, ctid::text` + from + named + ` FOR UPDATE SKIP LOCKED`,
+		lockDue: selectAll + from + `
 			WHERE handler = $1 AND (wake_at, name) > ($2, $3) AND wake_at <= $4
 			ORDER BY wake_at, name LIMIT $5 FOR UPDATE SKIP LOCKED`,
 		firstWake: `SELECT (SELECT wake_at` + from + `
@@ -72,7 +77,7 @@ func postgresStatements(jobs, meta string, patience time.Duration) statements {
 				ORDER BY wake_at, name LIMIT 1)
 			FROM jsonb_array_elements($1::jsonb) WITH ORDINALITY AS given(v, i) ORDER BY i`,
 		handlers: distinctHandlers(from),
-		list:     `SELECT ` + allColumns + from + `WHERE (next_at, name) > ($1, $2) ORDER BY next_at, name LIMIT $3`,
+		list:     selectAll + from + `WHERE (next_at, name) > ($1, $2) ORDER BY next_at, name LIMIT $3`,
 
 		insert: `INSERT INTO ` + jobs + ` (name, ` + wholeColumns + `)
 			SELECT k, ` + wholeValues + ` FROM jsonb_each($1::jsonb) AS given(k, v)

@@ -153,7 +153,7 @@ func (p *putter) write(changed []wantedJob, stored map[string]*row) error {
 func (p *putter) merge(job wantedJob, old *row) (*row, error) {
 	r := &row{definition: job.definition}
 	if old != nil {
-		r.state = old.state
+		r.address, r.state = old.address, old.state
 		r.state.Deleted = false
 		if _, err := old.trigger(p.triggers); err != nil {
 			p.repaired = true

@@ -18,6 +18,7 @@ type definition struct {
 type row struct {
 	definition
 	nextAt, wakeAt int64
+	address        string // where the database has the row, for as long as it is locked
 
 	state    state
 	stateErr error // why state could not be read
@@ -28,6 +29,9 @@ type row struct {
 func (r *row) decode(storedState []byte) {
 	if err := json.Unmarshal(storedState, &r.state); err != nil {
 		r.state, r.stateErr = state{}, fmt.Errorf("reading the stored state: %w", err)
+	}
+	if r.policy == "{}" {
+		return
 	}
 	err := json.Unmarshal([]byte(r.policy), &r.rules)
 	if err == nil {

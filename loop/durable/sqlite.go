@@ -37,11 +37,12 @@ func (s sqliteStore) connect(c *config) *database {
 // sqliteStatements needs no row locks: BEGIN IMMEDIATE takes the one write lock. CROSS JOIN,
 // INDEXED BY and the upserts leave the planner no way to scan the table, whatever its statistics say.
 func sqliteStatements(jobs, meta string) statements {
+	const selectAll = `SELECT ` + allColumns + `, ''` // rows are found again by name, and need no address
 	byName := ` FROM (SELECT value FROM json_each(?1)) CROSS JOIN ` + jobs + ` INDEXED BY ` + jobs + `_name ON name = value`
 	byWake := ` FROM ` + jobs + ` INDEXED BY ` + jobs + `_wake `
 	insert := `INSERT INTO ` + jobs + ` (name, state, next_at, wake_at, handler, schedule, policy, payload)
 		SELECT key, value->>0, value->>1, value->>2, `
-	insertWhole := insert + `value->>3, value->>4, value->>5, unhex(value->>6) FROM json_each(?1) WHERE true`
+	insertWhole := insert + `value->>4, value->>5, value->>6, unhex(value->>7) FROM json_each(?1) WHERE true`
 	setState := ` ON CONFLICT (name) DO UPDATE SET state = excluded.state, next_at = excluded.next_at, wake_at = excluded.wake_at`
 	return statements{
 		beginRead:  `BEGIN`,
@@ -57,17 +58,17 @@ func sqliteStatements(jobs, meta string) statements {
 			`CREATE INDEX ` + jobs + `_next ON ` + jobs + ` (next_at, name)`,
 		},
 
-		read:    `SELECT ` + allColumns + byName,
-		lock:    `SELECT ` + allColumns + byName,
-		tryLock: `SELECT ` + columnsNoPayload + byName,
-		lockDue: `SELECT ` + allColumns + byWake + `
+		read:    selectAll + byName,
+		lock:    selectAll + byName,
+		tryLock: `SELECT ` + columnsNoPayload + `, ''` + byName,
+		lockDue: selectAll + byWake + `
 			WHERE handler = ?1 AND (wake_at, name) > (?2, ?3) AND wake_at <= ?4 ORDER BY wake_at, name LIMIT ?5`,
 		firstWake: `SELECT (SELECT wake_at` + byWake + `
 				WHERE handler = value->>'Handler' AND (wake_at, name) > (value->>'WakeAt', value->>'Name')
 				ORDER BY wake_at, name LIMIT 1)
 			FROM json_each(?1) ORDER BY key`,
 		handlers: distinctHandlers(byWake),
-		list: `SELECT ` + allColumns + ` FROM ` + jobs + ` INDEXED BY ` + jobs + `_next
+		list: selectAll + ` FROM ` + jobs + ` INDEXED BY ` + jobs + `_next
 			WHERE (next_at, name) > (?1, ?2) ORDER BY next_at, name LIMIT ?3`,
 
 		insert: insertWhole + ` ON CONFLICT (name) DO NOTHING`,

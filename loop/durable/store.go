@@ -41,6 +41,7 @@ type statements struct {
 	remove  string // (names)
 }
 
+// A statement that selects jobs adds one more column to these: the row's address.
 const (
 	allColumns       = "name, handler, schedule, policy, payload, state, next_at, wake_at"
 	columnsNoPayload = "name, handler, '', policy, NULL, state, next_at, wake_at"

@@ -83,7 +83,7 @@ func (t *tx) rows(query string, args ...any) (found []*row, err error) {
 	err = t.each(func(rows *sql.Rows) error {
 		r := new(row)
 		var storedState sql.RawBytes
-		if err := rows.Scan(&r.name, &r.handler, &r.schedule, &r.policy, &r.payload, &storedState, &r.nextAt, &r.wakeAt); err != nil {
+		if err := rows.Scan(&r.name, &r.handler, &r.schedule, &r.policy, &r.payload, &storedState, &r.nextAt, &r.wakeAt, &r.address); err != nil {
 			return err
 		}
 		r.decode(storedState)

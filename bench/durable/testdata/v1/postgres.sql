@@ -7,7 +7,8 @@ CREATE TABLE tickloop_jobs (
     policy text NOT NULL,
     schedule text NOT NULL,
     payload bytea NOT NULL
-);
+)
+WITH (fillfactor='60');
 CREATE TABLE tickloop_meta (
     version integer NOT NULL,
     forgotten_until bigint NOT NULL

@@ -112,7 +112,7 @@ func TestPutStoresAllOrNone(t *testing.T) {
 	onBoth(t, func(f *fixture) {
 		r := f.open(nil)
 		var good []durable.Job
-		for i := range 600 { // more than one statement's worth
+		for i := range 1100 { // more than one statement's worth
 			good = append(good, job(fmt.Sprint("good", i), every(time.Hour)))
 		}
 		over := trigger.End(time.Now().Add(-time.Hour))
@@ -182,7 +182,7 @@ func TestNamesAndPayloadsStayData(t *testing.T) {
 
 func TestReplicasMayPutTheSameJobsAtOnce(t *testing.T) {
 	onBoth(t, func(f *fixture) {
-		const n = 600
+		const n = 1100
 		runs := f.recorder()
 		replicas := []*replica{f.open(runs.handle), f.open(runs.handle), f.open(runs.handle)}
 		var putting sync.WaitGroup

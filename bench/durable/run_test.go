@@ -232,7 +232,7 @@ func TestRowsThatAReplicaCannotRunAreLeftAndReported(t *testing.T) {
 	onBoth(t, func(f *fixture) {
 		producer := f.open(nil)
 		jobs := []durable.Job{{Name: "foreign", Handler: "other", Trigger: now()}, job("bad state", now()), job("bad policy", now())}
-		for i := range 600 { // more than a claim takes, ahead of the good one
+		for i := range 1100 { // more than a claim takes, ahead of the good one
 			jobs = append(jobs, job(fmt.Sprint("newer", i), now()))
 		}
 		producer.put(jobs...)
@@ -258,7 +258,7 @@ func TestRowsThatAReplicaCannotRunAreLeftAndReported(t *testing.T) {
 		}
 		r.awaitLog("handler=other")
 		r.awaitLog("job=newer7 ")
-		if page, _, err := r.List(f.Context(), "", 1000); err != nil || len(page) != len(jobs)+1 {
+		if page, _, err := r.List(f.Context(), "", 2000); err != nil || len(page) != len(jobs)+1 {
 			f.Errorf("List gives %d jobs and error %v, want %d", len(page), err, len(jobs)+1)
 		}
 

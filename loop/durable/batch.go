@@ -11,7 +11,7 @@ import (
 
 // A statement reads or writes at most batchRows rows, and writes little more than batchBytes.
 const (
-	batchRows  = 500
+	batchRows  = 1000
 	batchBytes = 4 << 20
 )
 

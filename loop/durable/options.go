@@ -22,7 +22,7 @@ type config struct {
 func newConfig(opts []Option) (config, error) {
 	c := config{
 		lease: 30 * time.Second, poll: time.Second, retention: 7 * 24 * time.Hour,
-		concurrency: 1000, prefix: "tickloop_", log: slog.Default(),
+		concurrency: 2 * batchRows, prefix: "tickloop_", log: slog.Default(),
 	}
 	for _, opt := range opts {
 		if opt == nil {
@@ -62,7 +62,7 @@ func WithRetention(d time.Duration) Option {
 	}
 }
 
-// WithConcurrency sets the most runs that this replica holds at once. The default is 1,000.
+// WithConcurrency sets the most runs that this replica holds at once. The default is 2,000.
 // Further jobs stay in the database, for other replicas to take.
 func WithConcurrency(n int) Option {
 	return func(c *config) error {

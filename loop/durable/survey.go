@@ -26,7 +26,7 @@ type queuePosition struct {
 
 const (
 	rescanPolls = 10
-	maxReported = 1000
+	maxReported = 10_000
 )
 
 // survey is what a replica knows of the table between transactions.

@@ -103,15 +103,22 @@ func (c *cluster) busyReplica() *process {
 func (c *cluster) audit(fault string) (t tally) {
 	time.Sleep(time.Until(c.config.End))
 	var jobs []durable.Status
-	for deadline := time.Now().Add(patience + *faultLength); ; time.Sleep(100 * time.Millisecond) {
+	// Catching up takes as long as the machine needs, so only a standstill is a failure.
+	var reached time.Time
+	for standstill := time.Duration(0); ; standstill += 100 * time.Millisecond {
 		jobs = c.list()
-		i := slices.IndexFunc(jobs, func(s durable.Status) bool { return !s.Finished })
-		if i < 0 {
+		left := slices.DeleteFunc(slices.Clone(jobs), func(s durable.Status) bool { return s.Finished })
+		if len(left) == 0 {
 			break
 		}
-		if time.Now().After(deadline) {
-			c.Fatalf("a job does not finish: %+v", jobs[i])
+		furthestBehind := slices.MinFunc(left, func(a, b durable.Status) int { return a.Last.Scheduled.Compare(b.Last.Scheduled) })
+		if furthestBehind.Last.Scheduled.After(reached) {
+			reached, standstill = furthestBehind.Last.Scheduled, 0
 		}
+		if standstill > patience {
+			c.Fatalf("a job does not move on: %+v", furthestBehind)
+		}
+		time.Sleep(100 * time.Millisecond)
 	}
 	for _, p := range c.replicas {
 		p.input.Close()

@@ -87,7 +87,9 @@ func (l *Loop) queueFor(opts []TimerOption) *engine.Queue {
 // It does not wait for a running callback. It panics on a zero Timer.
 func (t *Timer) Reset(d time.Duration) bool {
 	reading := engine.Read()
-	return t.timer.ResetFrom(reading, d)
+	now := t.timer.Engine().At(reading)
+	when := engine.After(now, d)
+	return t.timer.Extend(when) || t.timer.Arm(when, now)
 }
 
 // ResetAt is Reset(time.Until(when)), except that the zero time disarms, as on a net.Conn.

@@ -1,6 +1,10 @@
 package deadline
 
-import "github.com/tickloop/tickloop/loop/internal/yieldsync"
+import (
+	_ "sync/atomic" // the compiler inlines the methods behind yieldsync's aliases only with this import
+
+	"github.com/tickloop/tickloop/loop/internal/yieldsync"
+)
 
 // Entry is a timer's record in a Store. The zero Entry is in none. Only Extend may be called
 // without the lock that guards the store.

@@ -71,11 +71,6 @@ func (s *shard) isPending(t *Timer) bool { return t.entry.Stored() || s.isDeferr
 // isDeferred is false once closed: close does not clear the flag.
 func (s *shard) isDeferred(t *Timer) bool { return t.entry.Flags&deferred != 0 && !s.closed }
 
-func (s *shard) arm(t *Timer, when, now int64) (wasPending bool) {
-	s.mu.Lock()
-	return s.armAndUnlock(t, when, now)
-}
-
 func (s *shard) armAndUnlock(t *Timer, when, now int64) (wasPending bool) {
 	if s.store == nil && !s.openStore() {
 		s.mu.Unlock()

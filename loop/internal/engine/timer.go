@@ -51,25 +51,25 @@ func (t *Timer) Reset(d time.Duration) bool { return t.ResetFrom(Read(), d) }
 
 // ResetFrom is Reset with a reading that was just taken.
 func (t *Timer) ResetFrom(r Reading, d time.Duration) bool {
-	s := t.mustShard()
-	now := s.engine.At(r)
-	when := After(now, d)
-	if d <= 0 {
-		return t.Arm(when, now)
+	now := t.Engine().At(r)
+	return t.Arm(After(now, d), now)
+}
+
+// Extend is the part of Arm that takes no lock, for a caller that wants it inlined. If it reports
+// true, the timer was pending and is now armed for when.
+func (t *Timer) Extend(when int64) bool { return t.entry.Extend(when) }
+
+// Arm is Reset for a deadline. now is a recent reading of the engine's clock.
+func (t *Timer) Arm(when, now int64) bool {
+	s := t.shard
+	if when <= now && s.queue.onWorkers() {
+		return t.Enqueue(when)
 	}
 	if t.entry.Extend(when) {
 		return true
 	}
 	s.mu.Lock()
 	return s.armAndUnlock(t, when, now)
-}
-
-// Arm is Reset for a deadline. now is a recent reading of the engine's clock.
-func (t *Timer) Arm(when, now int64) bool {
-	if when <= now && t.shard.queue.onWorkers() {
-		return t.Enqueue(when)
-	}
-	return t.entry.Extend(when) || t.shard.arm(t, when, now)
 }
 
 // Enqueue hands a timer of the Worker or Job queue to the workers at once, without a pass of the

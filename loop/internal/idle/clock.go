@@ -2,6 +2,7 @@ package idle
 
 import (
 	"slices"
+	_ "sync/atomic" // the compiler inlines the methods behind yieldsync's aliases only with this import
 	"time"
 
 	"github.com/tickloop/tickloop/loop/internal/deadline"

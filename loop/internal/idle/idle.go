@@ -57,12 +57,16 @@ func (k Kind[T]) Bind(owner *T, q *engine.Queue) {
 
 // Touch records activity.
 func (t *Timeout) Touch() {
-	if c := t.clock; c != nil && t.touched.Load() != c.epoch.Load() {
-		t.enterEpoch()
+	if t.Stale() {
+		t.EnterEpoch()
 	}
 }
 
-func (t *Timeout) enterEpoch() {
+// Stale reports whether t is bound, and has not been touched in this epoch.
+func (t *Timeout) Stale() bool { return t.clock != nil && t.touched.Load() != t.clock.epoch.Load() }
+
+// EnterEpoch is the rest of Touch.
+func (t *Timeout) EnterEpoch() {
 	// Reading touched before the epoch means that a slow Touch never replaces a later epoch.
 	for !t.touched.CompareAndSwap(t.touched.Load(), t.clock.epoch.Load()) {
 	}

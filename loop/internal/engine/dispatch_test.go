@@ -80,6 +80,7 @@ func TestAtTheLimitJobsAndTimersAlternateEachInDeadlineOrder(t *testing.T) {
 		}
 		e.timer(e.Inline, 0, func() { time.Sleep(2 * ms) }).Reset(1) // so that one pass finds them all
 		time.Sleep(time.Second)
+		synctest.Wait()
 		if want := []int{0, 4, 1, 5, 2, 6, 3, 7}; !slices.Equal(ran, want) {
 			t.Errorf("ran %v, want %v", ran, want)
 		}
@@ -87,9 +88,9 @@ func TestAtTheLimitJobsAndTimersAlternateEachInDeadlineOrder(t *testing.T) {
 }
 
 // startSolo makes a worker start first at 1050 µs, on its own. The next wake-up is at 2 ms.
-func startSolo(t *testing.T, first func()) fixture {
+func startSolo(t *testing.T, first func(fixture)) fixture {
 	e := newFixture(t, func(c *Config) { c.Slack = deadline.Slack(100 * us) })
-	e.timer(e.Worker, 0, first).Reset(ms)
+	e.timer(e.Worker, 0, func() { first(e) }).Reset(ms)
 	for _, d := range []time.Duration{850 * us, 1050 * us, 2 * ms} { // the first plans a shared wake-up
 		e.timer(e.System, 0, func() {}).Reset(d)
 	}
@@ -100,7 +101,7 @@ func TestNextWakeUpStartsWhatABlockedSoloWorkerLeft(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		release := make(chan struct{})
 		defer close(release)
-		e := startSolo(t, func() { <-release })
+		e := startSolo(t, func(fixture) { <-release })
 		defer e.close()
 		var startedAt [3]atomic.Int64
 		for i := range startedAt {
@@ -120,8 +121,7 @@ func TestSoloEndsWithTheNextWakeUp(t *testing.T) {
 		release := make(chan struct{})
 		defer close(release)
 		var started atomic.Int64
-		var e fixture
-		e = startSolo(t, func() {
+		e := startSolo(t, func(e fixture) {
 			time.Sleep(10 * ms)
 			for range 2 {
 				// Enqueue, had it come while this worker was searching, would have woken no other.

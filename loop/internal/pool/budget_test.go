@@ -12,7 +12,7 @@ func TestBudgetReadsTheClockEverMoreSeldom(t *testing.T) {
 		budget := yieldBudget{start: time.Now(), slice: time.Hour}
 		var readAt []time.Duration
 		for task := time.Duration(1); task <= 64; task++ {
-			time.Sleep(1)
+			time.Sleep(time.Nanosecond)
 			if budget.spend(); budget.elapsed == task {
 				readAt = append(readAt, task)
 			}

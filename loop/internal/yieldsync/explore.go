@@ -71,7 +71,7 @@ func exploring() *Order {
 	if o == nil {
 		return nil
 	}
-	if now := time.Now(); now != now.Round(0) { //nolint:staticcheck // Equal would ignore that reading
+	if now := time.Now(); now != now.Round(0) { // Equal would ignore that reading
 		return nil
 	}
 	return o

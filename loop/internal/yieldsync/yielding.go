@@ -40,7 +40,7 @@ func (m *Mutex) Unlock() {
 	m.mu.Unlock()
 }
 
-// These are their namesakes in sync/atomic, with a yield before each operation.
+// Int32 and the rest are their namesakes in sync/atomic, with a yield before each operation.
 type (
 	Int32          struct{ v atomic.Int32 }
 	Int64          struct{ v atomic.Int64 }

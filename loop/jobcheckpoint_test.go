@@ -199,7 +199,7 @@ func TestJobOccurrenceIsTheSameInEveryProcess(t *testing.T) {
 		var jobs []*Job
 		run := func(ctx context.Context) error {
 			own := Occurrence(ctx)
-			if own.Sub(since)%period != 0 || ScheduledTime(ctx).Sub(own).Abs() > period/4 || own != own.Round(0) { //nolint:staticcheck // looks for a monotonic reading
+			if own.Sub(since)%period != 0 || ScheduledTime(ctx).Sub(own).Abs() > period/4 || own != own.Round(0) {
 				t.Errorf("a run for %v has the occurrence %v, which is off the grid from %v", ScheduledTime(ctx), own, since)
 			}
 			return nil

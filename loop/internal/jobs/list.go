@@ -73,7 +73,7 @@ func (s *Scheduler) List() []*Job {
 		serial uint64
 		next   time.Time
 	}
-	var all []entry
+	all := make([]entry, 0, s.Stats().Pending+batchSize) // growing it would copy megabytes without yielding
 	batch, now := make([]entry, 0, batchSize), s.read()
 	s.each(func(j *Job) {
 		if j.hasNext() {

@@ -4,19 +4,19 @@ package deadline
 const Batch = 128
 
 // Advance moves expired entries to the due list, in deadline order, and spends what is left of
-// its batch on ordering later ones. It returns the time up to which the due list is complete:
-// no entry outside it is earlier. That is now, unless the batch ran out.
-func (s *Store) Advance(now int64) (complete int64) {
+// its batch on ordering later ones. It returns the watermark:
+// no entry outside the due list is earlier. That is now, unless the batch ran out.
+func (s *Store) Advance(now int64) (watermark int64) {
 	horizon := s.config.Slack.Horizon(now)
 	for budget := Batch; ; {
 		// Each step below may insert entries that are due already, so the index is read again.
 		s.pull(horizon)
-		complete = min(now, s.unsorted.first())
+		watermark = min(now, s.unsorted.first())
 		switch {
 		case budget <= 0:
-			return min(complete, s.sorted.first())
-		case s.sorted.first() <= complete:
-			budget -= s.expire(complete, now, budget)
+			return min(watermark, s.sorted.first())
+		case s.sorted.first() <= watermark:
+			budget -= s.expire(watermark, now, budget)
 		case len(s.unsorted) > 0:
 			budget -= s.refine(s.unsorted[0], now, budget)
 		default:

@@ -40,7 +40,7 @@ func newClock(timeNow func() time.Time, processStart time.Time) Clock {
 }
 
 func hasMonotonic(t time.Time) bool {
-	return t != t.Round(0) //nolint:staticcheck // Equal would ignore the reading looked for
+	return t != t.Round(0) // Equal would ignore the reading looked for
 }
 
 // Bubble returns the number of the caller's testing/synctest bubble, or "" outside one.

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"log/slog"
 	"runtime"
 	"runtime/pprof"
 	"sync/atomic"
@@ -34,12 +35,13 @@ const (
 
 // reactorState belongs to the goroutine that is the reactor.
 type reactorState struct {
-	yielded     bool // the role was given up with a backlog left
-	wasSolo     bool // the last wake-up's worker was to run alone
-	noSoloUntil int64
-	wakeups     atomic.Uint64 // may be read by any goroutine
-	resume      func()        // serveFrom(true), bound once
-	onFailure   func()
+	yielded      bool // the role was given up with a backlog left
+	wasSolo      bool // the last wake-up's worker was to run alone
+	noSoloUntil  int64
+	wakeups      atomic.Uint64 // may be read by any goroutine
+	resume       func()        // serveFrom(true), bound once
+	waitFailures Throttle
+	onFailure    func()
 }
 
 // OnFailure sets what closes the engine and its clients if waiting on the descriptors fails.
@@ -74,7 +76,7 @@ func (e *Engine) serveFrom(resuming bool) {
 		sources, err := e.alarm.poller.Wait()
 		switch {
 		case err != nil && e.config.Resident:
-			e.Logger().Error("tickloop: waiting failed, timers are less precise", "error", err)
+			e.Warn(&e.reactor.waitFailures, "tickloop: waiting failed, timers are less precise", slog.Any("error", err))
 			return
 		case err != nil:
 			e.Logger().Error("tickloop: waiting failed, closing the loop", "error", err)
@@ -101,7 +103,7 @@ func (e *Engine) react(woke wakeup) {
 		e.reactor.noSoloUntil = now + soloBackoff
 	}
 	e.reactor.wasSolo = false
-	plan, backlog := e.work(now)
+	plan, backlog := e.runPasses(now)
 	if e.reactor.yielded = backlog; backlog {
 		// If the successor is slow to get a processor, the wake-up carries on in its place.
 		e.alarm.release(deadline.Exactly(e.Now() + longestYield))
@@ -128,9 +130,9 @@ func (e *Engine) react(woke wakeup) {
 	}
 }
 
-// work makes passes until nothing is due, or a time slice is over and a backlog is left. It ends
+// runPasses makes passes until nothing is due, or a time slice is over and a backlog is left. It ends
 // with prepareSleep done.
-func (e *Engine) work(now int64) (next deadline.Plan, backlog bool) {
+func (e *Engine) runPasses(now int64) (next deadline.Plan, backlog bool) {
 	returned := false
 	defer func() {
 		if !returned { // an inline callback called runtime.Goexit

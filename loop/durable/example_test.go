@@ -29,7 +29,11 @@ func Example() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	defer s.Shutdown(ctx)
+	defer func() {
+		if err := s.Shutdown(ctx); err != nil {
+			log.Print(err)
+		}
+	}()
 
 	err = s.Put(ctx, durable.Job{
 		Name: "bill/acme", Handler: "bill", Payload: []byte("acme"),

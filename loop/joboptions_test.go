@@ -44,12 +44,12 @@ func TestJobRetriesWithDoublingWaits(t *testing.T) {
 		pass(30 * time.Minute)
 		jobWantTime(t, "Checkpoint after the last attempt", j.Checkpoint(), tr.at(time.Hour))
 		tr.wantScheduled(t, "1h0m0s 1h0m0s 1h0m0s 1h0m0s")
+		pass(time.Hour)
 		for i, most := range []time.Duration{10 * time.Second, 20 * time.Second, 30 * time.Second} {
 			if wait := tr.starts[i+1] - tr.starts[i]; wait < most/2 || wait > most {
 				t.Errorf("wait %d is %v, want up to %v", i+1, wait, most)
 			}
 		}
-		pass(time.Hour)
 		jobWantEnded(t, j, errJobBroken)
 		tr.wantEvents(t, strings.Repeat("failed ", 8)+"ended")
 		if !slices.Equal(attempts, []int{1, 2, 3, 4, 1, 2, 3, 4}) || log.count("attempt=4") != 2 {

@@ -193,7 +193,8 @@ func AfterRun(f func(JobEvent)) JobOption {
 		if f == nil {
 			return errors.New("loop: AfterRun(nil): want a function")
 		}
-		c.AfterRun = takingEvents(f)
+		afterRun := takingEvents(f)
+		c.AfterRun = &afterRun
 		return nil
 	}
 }

@@ -15,7 +15,7 @@ type Options struct {
 	Policy
 	Name        string
 	Spread      float64
-	AfterRun    func(Event)
+	AfterRun    *func(Event) // a pointer, since loop.JobOption shows a type that must stay comparable
 	Since       time.Time
 	RunAtStart  bool
 	StartPaused bool
@@ -39,7 +39,7 @@ type Policy struct {
 type settings struct {
 	name     string
 	spread   float64
-	afterRun func(Event)
+	afterRun *func(Event)
 	policy   *Policy
 }
 

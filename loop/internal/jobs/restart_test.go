@@ -265,7 +265,8 @@ type program struct {
 func (p *program) begin() {
 	s := p.scenario
 	o := s.options
-	o.Since, o.StartPaused, o.AfterRun = p.stored, s.paused, func(e Event) { p.storeOf(e.Job) }
+	afterRun := func(e Event) { p.storeOf(e.Job) }
+	o.Since, o.StartPaused, o.AfterRun = p.stored, s.paused, &afterRun
 	if s.groupLimit > 0 {
 		o.Group = NewGroup(s.groupLimit)
 	}

@@ -300,7 +300,7 @@ func (j *Job) callAfterRun(e Event, turn chan struct{}) {
 			engine.ReportPanic(engine.Recovered(value), append(logAttrs(j.name), slog.String("in", "AfterRun"))...)
 		}
 	}()
-	j.afterRun(e)
+	(*j.afterRun)(e)
 }
 
 // release frees the job, unless a retry takes the run's place.

@@ -145,7 +145,7 @@ func TestPutStoresAllOrNone(t *testing.T) {
 func TestNamesAndPayloadsStayData(t *testing.T) {
 	onBoth(t, func(f *fixture) {
 		large := make([]byte, 1<<20)
-		rand.NewChaCha8([32]byte{}).Read(large)
+		_, _ = rand.NewChaCha8([32]byte{}).Read(large) // never fails
 		want := map[string][]byte{
 			`'); DROP TABLE tickloop_jobs; --`: []byte("\x00\xff'\""),
 			`"\u0000\ $1 ?1 %s <&> ` + "\n\t":  nil,

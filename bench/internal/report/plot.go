@@ -14,12 +14,14 @@ import (
 	"gonum.org/v1/plot/vg/vgimg"
 )
 
-// A Figure is a PNG file of panels side by side, with logarithmic axes and one scale of time.
+// A Figure is a PNG file of panels side by side, with logarithmic axes.
 type Figure struct {
 	File           string
 	XLabel, YLabel string
 	XTicks         []plot.Tick
 	Panels         []Panel
+	// OwnScales gives each panel its own scale of time, in place of one for all.
+	OwnScales bool
 }
 
 // A Panel is one plot of a [Figure].
@@ -72,6 +74,9 @@ func (f Figure) Draw(r *Results, path string) error {
 		return ErrNoData
 	}
 	for _, p := range plots {
+		if f.OwnScales {
+			low, high = p.Y.Min, p.Y.Max
+		}
 		// The room above the curves is for the legend.
 		p.Y.Min, p.Y.Max = low/1.3, high*math.Pow(2*high/low, 0.06*float64(entries+1))
 	}

@@ -58,6 +58,7 @@ func wholePrograms() report.Figure {
 		report.Panel{Title: "UDP pacer, a packet every 200 µs:\nlateness of a packet", Curves: latenessCurves("27", oneFlow, std, byDescriptor, byChannel)},
 		report.Panel{Title: "vegeta at 5,000 requests a second:\nerror of a gap between requests", Curves: latenessCurves("28", "", std, dropIn)})
 	f.YLabel, f.XTicks = "time (lower is better)", percentileTicks(10, 50, 75, 90, 95, 99, workload.FarTail)
+	f.OwnScales = true
 	return f
 }
 

@@ -44,7 +44,7 @@ func newClock() clock {
 }
 
 func hasMonotonic(t time.Time) bool {
-	return t != t.Round(0) //nolint:staticcheck // Equal would ignore the reading looked for
+	return t != t.Round(0) // Equal would ignore the reading looked for
 }
 
 func (c *clock) now() time.Time { return c.base.Add(time.Since(c.base)) }

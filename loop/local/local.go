@@ -67,7 +67,7 @@ func (q *Queue[T]) Reset(t *Timer[T], d time.Duration) bool {
 // It panics if t is pending in another queue.
 func (q *Queue[T]) ResetAt(t *Timer[T], when time.Time) bool {
 	deadline := q.clock.recent.tick
-	if when != q.clock.recent.when { //nolint:staticcheck // only the very same value has the same tick
+	if when != q.clock.recent.when { // only the very same value has the same tick
 		if when.IsZero() {
 			return q.Stop(t)
 		}

@@ -104,6 +104,9 @@ func TestLoopDropsItsReferencesToATimer(t *testing.T) {
 }
 
 func TestMemoryReturnsAfterManyTimersAreStopped(t *testing.T) {
+	if testing.Short() {
+		t.Skip("needs many timers to tell")
+	}
 	liveHeap := func() int64 {
 		var stats runtime.MemStats
 		runtime.GC()

@@ -97,7 +97,7 @@ func TestTickerDoesNotDrift(t *testing.T) {
 	inFakeTime(t, func(t *testing.T, open opener) {
 		const period = 50 * time.Millisecond
 		start, ticker := time.Now(), open().NewTicker(period)
-		for k := range time.Duration(10_000) {
+		for k := range time.Duration(scaled(10_000)) {
 			wantSentAt(t, ticker.C, start.Add((k+1)*period))
 			time.Sleep(17 * time.Millisecond)
 		}
@@ -167,8 +167,8 @@ func TestNoStaleValueWhenRacingTheExpiry(t *testing.T) {
 	inRealTime(t, func(t *testing.T, open opener) {
 		l := open()
 		timer, ticker := l.NewTimer(time.Hour), l.NewTicker(time.Hour)
-		for n := range 3000 {
-			timer.Reset(0)
+		for n := range scaled(3000) {
+			timer.Reset(1)
 			ticker.Reset(time.Microsecond)
 			for start := time.Now(); time.Since(start) < time.Duration(n%60)*time.Microsecond; {
 				runtime.Gosched()

@@ -104,4 +104,12 @@ func hasEnded(c <-chan struct{}) bool {
 	}
 }
 
+// scaled returns n, or a tenth of it with -short.
+func scaled(n int) int {
+	if testing.Short() {
+		return n / 10
+	}
+	return n
+}
+
 func doNothing() {}

@@ -65,7 +65,7 @@ func occupyOnlyWorker(t *testing.T, l *Loop) (release func()) {
 }
 
 func TestIdleBoundsWithMixedTimeouts(t *testing.T) {
-	for seed := range uint64(3) {
+	for seed := range uint64(max(scaled(3), 1)) {
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
 			inFakeTime(t, func(t *testing.T, open opener) {
 				l := open()
@@ -230,7 +230,7 @@ func TestIdleTimeoutsThatNeverFire(t *testing.T) {
 
 func TestIdleWakeups(t *testing.T) {
 	const shortest = time.Second
-	for count, limit := range map[int]uint64{1: 32, 300: 32, 5000: 32, 20_000: 32} {
+	for count, limit := range map[int]uint64{1: 32, 300: 32, 5000: 32, scaled(20_000): 32} {
 		inFakeTime(t, func(t *testing.T, open opener) {
 			l := open()
 			r := rand.New(rand.NewPCG(1, 2))

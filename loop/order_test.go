@@ -10,7 +10,7 @@ import (
 
 func TestInlineCallbacksRunInDeadlineOrder(t *testing.T) {
 	test := func(t *testing.T, open opener) {
-		const n = 20_000
+		n := scaled(20_000)
 		l := open()
 		// The reactor is held, so that no timer fires while earlier ones are yet to be armed.
 		entered, release := make(chan struct{}), make(chan struct{})

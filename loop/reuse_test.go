@@ -66,6 +66,9 @@ func TestMisuseOfATimerPanicsWithAClearMessage(t *testing.T) {
 }
 
 func TestVetReportsACopiedTimer(t *testing.T) {
+	if testing.Short() {
+		t.Skip("runs the go command")
+	}
 	t.Parallel()
 	if err := exec.Command("go", "list", "./testdata/copied").Run(); err != nil {
 		t.Skipf("cannot run go here: %v", err)

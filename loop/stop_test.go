@@ -70,7 +70,8 @@ func TestStopAndResetDoNotWaitForTheCallback(t *testing.T) {
 func TestStopRacingWithExpiryIsTruthful(t *testing.T) {
 	onWorkerAndInline(t, func(t *testing.T, opts ...TimerOption) {
 		inRealTime(t, func(t *testing.T, open opener) {
-			const rounds, size = 200, 500
+			const rounds = 200
+			size := scaled(500)
 			l := open()
 			endings := make([]atomic.Int32, rounds*size)
 			for round := range rounds {
@@ -163,7 +164,7 @@ func TestOneStopIsEnoughWhereverTheTimerHasMoved(t *testing.T) {
 		timers := make([]struct {
 			Timer
 			due time.Time // zero while unarmed
-		}, 20_000)
+		}, scaled(20_000))
 		arm := func(i int) bool {
 			d := 1 + time.Duration(rng.Int64N(int64(time.Second)))
 			timers[i].due = time.Now().Add(d)

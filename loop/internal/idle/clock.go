@@ -1,8 +1,10 @@
 package idle
 
 import (
+	"math"
+	"math/bits"
 	"slices"
-	_ "sync/atomic" // the compiler inlines the methods behind yieldsync's aliases only with this import
+	"sync/atomic"
 	"time"
 
 	"github.com/tickloop/tickloop/loop/internal/deadline"
@@ -46,11 +48,12 @@ type Clock struct {
 	queues   [3]*engine.Queue
 	censuses []yieldsync.Pointer[census] // for each shard of those queues, made on first use
 
-	_        [64]byte // every Touch reads epoch, so nothing busy may share its cache line
-	epoch    yieldsync.Pointer[epoch]
-	shortest yieldsync.Int32 // current, or noClass while onTick searches; written under mu
-	period   yieldsync.Int64 // 0 while the clock is stopped; written under mu
-	_        [64]byte
+	_          [64]byte // every Touch reads epoch, so nothing busy may share its cache line
+	epoch      yieldsync.Pointer[epoch]
+	shortest   yieldsync.Int32 // current, or noClass while onTick searches; written under mu
+	period     yieldsync.Int64 // 0 while the clock is stopped; written under mu
+	reciprocal atomic.Uint64   // about 2⁶⁴/period
+	_          [64]byte
 
 	mu      yieldsync.Mutex // may be taken under a Timeout's lock, and not the other way round
 	current class           // the class that period is for
@@ -99,7 +102,9 @@ func (c *Clock) follow(shortest class) {
 		c.period.Store(0)
 		return
 	}
-	c.period.Store(int64(Period(shortest.longest())))
+	period := Period(shortest.longest())
+	c.reciprocal.Store(math.MaxUint64 / uint64(period))
+	c.period.Store(int64(period))
 	c.shortest.Store(int32(shortest))
 	now := c.engine.Now()
 	next := c.tickAfter(now + 1)
@@ -111,7 +116,14 @@ func (c *Clock) follow(shortest class) {
 // tickAfter rounds a time up to a tick.
 func (c *Clock) tickAfter(when int64) int64 {
 	period := max(c.period.Load(), 1)
-	if past := when % period; past != 0 {
+	// A 64-bit division takes a fifth of a Reset on some processors. Multiplying nearly always gives
+	// the same quotient, and the remainder shows when it does not.
+	quotient, _ := bits.Mul64(uint64(when), c.reciprocal.Load())
+	past := when - int64(quotient)*period
+	if high, _ := bits.Mul64(quotient, uint64(period)); high != 0 || past < 0 || past >= period {
+		past = when % period
+	}
+	if past != 0 {
 		return deadline.After(when, period-past)
 	}
 	return when

@@ -8,14 +8,20 @@ import (
 	"time"
 )
 
-// These are the standard types, and cost nothing more.
-type (
-	Mutex          = sync.Mutex
-	Int32          = atomic.Int32
-	Int64          = atomic.Int64
-	Uint64         = atomic.Uint64
-	Pointer[T any] = atomic.Pointer[T]
-)
+// Mutex is sync.Mutex.
+type Mutex = sync.Mutex
+
+// Int32 is atomic.Int32.
+type Int32 = atomic.Int32
+
+// Int64 is atomic.Int64.
+type Int64 = atomic.Int64
+
+// Uint64 is atomic.Uint64.
+type Uint64 = atomic.Uint64
+
+// Pointer is atomic.Pointer.
+type Pointer[T any] = atomic.Pointer[T]
 
 // Go is the go statement.
 func Go(f func()) { go f() }

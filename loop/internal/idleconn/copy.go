@@ -16,7 +16,8 @@ func (c *Conn) ReadFrom(r io.Reader) (int64, error) {
 	if c.expired() {
 		return 0, idleError{}
 	}
-	if inner, ok := c.inner.(io.ReaderFrom); ok && socket.IsFile(unlimited(r)) {
+	// A wrapper may have its ReadFrom only by embedding a socket, which would pass its Write by.
+	if inner, ok := c.inner.(io.ReaderFrom); ok && c.socket.Direct() && socket.IsFile(unlimited(r)) {
 		if n, sent, err := c.sendFile(inner, r); sent {
 			return n, err
 		}
@@ -51,7 +52,7 @@ func unlimited(r io.Reader) io.Reader {
 func (c *Conn) sendFile(inner io.ReaderFrom, file io.Reader) (n int64, sent bool, err error) {
 	w := c.lockWriter()
 	defer w.unlock()
-	if !c.readsOnly && (c.splitting == SplitAlways || c.socket.Hidden() || !c.kernelCounts()) {
+	if !c.readsOnly && (c.splitting == SplitAlways || !c.kernelCounts()) {
 		return 0, false, nil
 	}
 	n, err = inner.ReadFrom(file)

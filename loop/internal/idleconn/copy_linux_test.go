@@ -118,12 +118,27 @@ func TestCopiesAreExactAndStayInTheKernel(t *testing.T) {
 	}
 }
 
-// shouting embeds a socket, and so has its SyscallConn, but reads other bytes.
+// shouting embeds a socket, and so has its SyscallConn, but reads and writes other bytes.
 type shouting struct{ *net.TCPConn }
 
 func (c shouting) Read(p []byte) (int, error) {
 	n, err := c.TCPConn.Read(p)
 	return copy(p, bytes.ToUpper(p[:n])), err
+}
+
+func (c shouting) Write(p []byte) (int, error) { return c.TCPConn.Write(bytes.ToUpper(p)) }
+
+func TestAFileDoesNotBypassAWrapper(t *testing.T) {
+	l := newLoop(t)
+	for _, opts := range [][]loop.ConnOption{nil, {loop.ReadsOnly()}} {
+		sink, peer := socketPair(t, "tcp")
+		file := copyEnds()["file"].source(t, l, []byte("quiet"))
+		must(io.Copy(l.IdleConn(shouting{sink.(*net.TCPConn)}, time.Hour, opts...), file))
+		sink.Close()
+		if got := string(must(io.ReadAll(peer))); got != "QUIET" {
+			t.Errorf("copied %q", got)
+		}
+	}
 }
 
 func TestACopyDoesNotBypassAWrapper(t *testing.T) {

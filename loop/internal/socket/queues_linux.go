@@ -17,7 +17,26 @@ func (s Socket) Queues() (q Queues) {
 	return q
 }
 
+// maxReadings is reached only on a socket that moves every few microseconds.
+const maxReadings = 32
+
+// queuesOf returns lengths and totals that belong together. They take separate system calls, and a
+// packet between those would pass for a read or a write by someone who shares the socket.
 func queuesOf(fd int) Queues {
+	q := readQueues(fd)
+	if !q.Counted || q.Unread == 0 && q.Unacked == 0 {
+		return q
+	}
+	for range maxReadings {
+		before := q
+		if q = readQueues(fd); q.Received == before.Received && q.Acked == before.Acked {
+			break
+		}
+	}
+	return q
+}
+
+func readQueues(fd int) Queues {
 	unread, _ := unix.IoctlGetUint32(fd, unix.SIOCINQ)
 	unacked, _ := unix.IoctlGetUint32(fd, unix.SIOCOUTQ)
 	q := Queues{Unread: int(unread), Unacked: int(unacked)}

@@ -55,7 +55,7 @@ type Conn struct {
 	state     atomic.Uint32
 	used      atomic.Bool // there was a touch since the queues were last sampled
 	inHandler atomic.Bool
-	muted     atomic.Bool // the latest write began while the handler ran
+	muted     atomic.Bool // the latest bytes written may be the handler's
 	readsOnly bool
 	splitting Splitting
 

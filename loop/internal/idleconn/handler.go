@@ -13,6 +13,12 @@ func (c *Conn) warn() {
 func (c *Conn) runHandler() {
 	if c.beginHandler() {
 		defer c.endHandler() // also if it panics
+		// It may ping through the connection inside, unseen by lockWriter. A write that is under
+		// way is not its own, and still counts if it resumes.
+		if c.writing.TryLock() {
+			c.setMuted(true)
+			c.writing.Unlock()
+		}
 		c.handler.OnIdle()
 	}
 }
@@ -34,10 +40,10 @@ func (c *Conn) endHandler() {
 	c.inHandler.Store(false)
 }
 
-// setMuted notes whether the write that has just taken the lock may be the handler's. If so, the
-// kernel's sending of it is no progress either: only that of the bytes before it.
+// setMuted notes whether what is written next may be the handler's. If so, the kernel's sending of
+// it is no progress either: only that of the bytes before it. The caller holds writing.
 func (c *Conn) setMuted(muted bool) {
-	if muted {
+	if muted && !c.muted.Load() {
 		c.backlogEnd.Store(c.socket.Queues().Written())
 	}
 	c.muted.Store(muted)

@@ -157,6 +157,18 @@ func TestWhatIsNoProgress(t *testing.T) {
 			must(peer.Write([]byte("x")))
 			wantDropped(t, untilExpiry(l.IdleConn(inner, socketTimeout)), dropBound)
 		}
+		tests[network+" pings through the connection inside"] = func(t *testing.T, l *loop.Loop) {
+			inner, _ := socketPair(t, network)
+			var calls atomic.Int32
+			wantDropped(t, untilExpiry(l.IdleConn(inner, socketTimeout, loop.OnIdle(func(*loop.Conn) {
+				calls.Add(1)
+				time.Sleep(socketTimeout / 4)
+				_, _ = inner.Write([]byte("?"))
+			}))), dropBound)
+			if calls.Load() > 1 {
+				t.Errorf("%d calls of the handler", calls.Load())
+			}
+		}
 		tests[network+" the handler's pings"] = func(t *testing.T, l *loop.Loop) {
 			inner, peer := socketPair(t, network)
 			go discard(peer)

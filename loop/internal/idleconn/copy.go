@@ -124,6 +124,7 @@ func (t *transfer) splice(splicer *socket.Splicer, src, dst syscall.RawConn) (wr
 	}
 	for limit.N > 0 {
 		taken, err := splicer.Fill(src, int(min(limit.N, socket.SpliceSize)))
+		err = asOpError("read", unlimited(t.r), t.from, err)
 		if t.from != nil {
 			err = t.from.didRead(taken, err)
 		}
@@ -150,6 +151,7 @@ func (t *transfer) drain(splicer *socket.Splicer, dst syscall.RawConn, step int)
 	}
 	for splicer.Buffered() > 0 {
 		n, err := splicer.Drain(dst, step)
+		err = asOpError("write", t.w, t.to, err)
 		t.forwarded(n)
 		if t.to != nil {
 			err = w.wrote(int64(n), err)
@@ -159,6 +161,30 @@ func (t *transfer) drain(splicer *socket.Splicer, dst syscall.RawConn, step int)
 		}
 	}
 	return nil
+}
+
+// asOpError gives a failed splice the error that a Read or Write of that end would have had.
+// Programs tell by it which end failed, and that it was the network.
+func asOpError[End any](op string, end End, wrapped *Conn, err error) error {
+	if err == nil {
+		return nil
+	}
+	conn, ok := any(end).(net.Conn)
+	if wrapped != nil {
+		conn, ok = wrapped.inner, true
+	}
+	if !ok {
+		return err
+	}
+	if raw := new(net.OpError); errors.As(err, &raw) {
+		raw.Op = op
+		return raw
+	}
+	failure := &net.OpError{Op: op, Source: conn.LocalAddr(), Addr: conn.RemoteAddr(), Err: err}
+	if failure.Source != nil {
+		failure.Net = failure.Source.Network()
+	}
+	return failure
 }
 
 // unload writes what is left in the pipe.

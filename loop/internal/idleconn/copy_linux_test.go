@@ -216,19 +216,27 @@ func TestACopyReportsTheUsersDeadlinesAndThePeersReset(t *testing.T) {
 	source := l.IdleConn(inner, time.Hour)
 	inner, reader := socketPair(t, "tcp")
 	sink := l.IdleConn(inner, time.Hour)
-	wantDeadline := func(set func(time.Time) error) {
+	failedCopy := func(op string) error {
+		t.Helper()
+		_, err := io.Copy(sink, source)
+		if failure := new(net.OpError); !errors.As(err, &failure) || failure.Op != op {
+			t.Errorf("Copy: %v, want a net.OpError of a %s", err, op)
+		}
+		return err
+	}
+	wantDeadline := func(op string, set func(time.Time) error) {
 		t.Helper()
 		_ = set(time.Now().Add(20 * time.Millisecond))
-		if _, err := io.Copy(sink, source); !errors.Is(err, os.ErrDeadlineExceeded) || errors.Is(err, net.ErrClosed) {
+		if err := failedCopy(op); !errors.Is(err, os.ErrDeadlineExceeded) || errors.Is(err, net.ErrClosed) {
 			t.Errorf("Copy: %v, want the socket's own timeout", err)
 		}
 		_ = set(time.Now().Add(patience))
 	}
-	wantDeadline(source.SetReadDeadline)
+	wantDeadline("read", source.SetReadDeadline)
 	go func() { _ = writeLarge(feed)() }()
-	wantDeadline(sink.SetWriteDeadline)
+	wantDeadline("write", sink.SetWriteDeadline)
 	reader.Close()
-	if _, err := io.Copy(sink, source); !errors.Is(err, syscall.ECONNRESET) && !errors.Is(err, syscall.EPIPE) {
+	if err := failedCopy("write"); !errors.Is(err, syscall.ECONNRESET) && !errors.Is(err, syscall.EPIPE) {
 		t.Errorf("Copy to a peer that has gone: %v", err)
 	}
 }

@@ -18,10 +18,11 @@ import (
 // The invariant: the timer is armed for at most a slack after the earliest deadline, and for at
 // most a slack from now while the batch has entries left.
 type dispatcher[K comparable, V any] struct {
-	m       *Map[K, V]
-	expired func(K, V)
-	exact   bool      // time is fake, so there is no slack
-	spares  sync.Pool // of unarmed *loop.Timer
+	m        *Map[K, V]
+	expired  func(K, V)
+	loopDone <-chan struct{}
+	exact    bool      // time is fake, so there is no slack
+	spares   sync.Pool // of unarmed *loop.Timer
 
 	// Calls on the map read these two without the lock.
 	wakeAt atomic.Int64 // what the timer is armed for
@@ -40,7 +41,7 @@ type dispatcher[K comparable, V any] struct {
 const batchWork = 1024
 
 func (d *dispatcher[K, V]) init(m *Map[K, V], l *loop.Loop, expired func(K, V)) {
-	d.m, d.expired = m, expired
+	d.m, d.expired, d.loopDone = m, expired, l.Done()
 	d.exact = m.base == m.base.Round(0) //nolint:staticcheck // only fake time has no monotonic reading
 	d.spares.New = func() any {
 		t := new(loop.Timer)
@@ -109,7 +110,7 @@ func (d *dispatcher[K, V]) OnTimer(t *loop.Timer) {
 		d.wakeBy(d.m.now() + slack)
 	}
 
-	for len(d.batch) > 0 {
+	for len(d.batch) > 0 && !d.loopClosed() {
 		e := d.take()
 		d.mu.Unlock()
 		d.expired(e.key, e.value)
@@ -120,6 +121,15 @@ func (d *dispatcher[K, V]) OnTimer(t *loop.Timer) {
 	}
 	d.mu.Unlock()
 	d.spares.Put(t)
+}
+
+func (d *dispatcher[K, V]) loopClosed() bool {
+	select {
+	case <-d.loopDone:
+		return true
+	default:
+		return false
+	}
 }
 
 func (d *dispatcher[K, V]) slackAt(now int64) int64 {

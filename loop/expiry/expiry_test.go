@@ -177,6 +177,21 @@ func TestDeadlinesHoldOnAClosedLoop(t *testing.T) {
 	})
 }
 
+func TestClosingTheLoopEndsABatch(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := newLoop(t, loop.WithWorkers(1))
+		calls := 0
+		m := expiry.New(l, func(int, int) { calls++; l.Close() })
+		for key := range 100 {
+			m.Set(key, key, time.Second)
+		}
+		<-l.Done()
+		if synctest.Wait(); calls != 1 {
+			t.Errorf("%d calls, want only the one that closed the loop", calls)
+		}
+	})
+}
+
 func TestAllLetsTheBodyChangeTheMap(t *testing.T) {
 	m := expiry.New[int, int](newLoop(t), nil)
 	const keys = 20000

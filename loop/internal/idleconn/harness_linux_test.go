@@ -23,7 +23,7 @@ import (
 const (
 	// patience only has to tell "slow" from "never".
 	patience = 20 * time.Second
-	// socketTimeout is longer than a loaded machine stalls an active peer.
+	// socketTimeout covers many steps of an active peer. See stalledSince for a machine that stalls.
 	socketTimeout = 600 * time.Millisecond
 	// dropBound is the documented two timeouts and their sixteenths, and an allowance for the load.
 	dropBound = socketTimeout*17/8 + time.Second
@@ -34,6 +34,7 @@ const (
 func together(t *testing.T, tests map[string]func(*testing.T, *loop.Loop)) {
 	t.Parallel()
 	l := newLoop(t)
+	watchForStalls(t)
 	var running sync.WaitGroup
 	defer running.Wait()
 	for name, test := range tests {
@@ -108,12 +109,37 @@ var wrappers = map[string]func(net.Conn) net.Conn{
 	"private":  func(c net.Conn) net.Conn { return private{conn: c} },
 }
 
-// steadily calls step for three timeouts, and returns when it last did.
-func steadily(step func() error) (last time.Time, err error) {
-	for start := time.Now(); time.Since(start) < 3*socketTimeout && err == nil; time.Sleep(20 * time.Millisecond) {
-		last, err = time.Now(), step()
+// activity is what a peer that meant to be steady really did.
+type activity struct {
+	start, last time.Time
+	longestGap  time.Duration // between the starts of two steps
+	err         error
+}
+
+// steadily calls step for three timeouts.
+func steadily(step func() error) activity {
+	a := activity{start: time.Now()}
+	for a.last = a.start; a.last.Sub(a.start) < 3*socketTimeout && a.err == nil; time.Sleep(20 * time.Millisecond) {
+		a.longestGap = max(a.longestGap, time.Since(a.last))
+		a.last, a.err = time.Now(), step()
 	}
-	return last, err
+	return a
+}
+
+// takenForIdle fails the test, unless the peer was held up for so long that it was idle indeed.
+func (a activity) takenForIdle(t *testing.T, errs ...error) {
+	t.Helper()
+	if held := max(a.longestGap, stalledSince(a.start)); held > socketTimeout/2 {
+		t.Skipf("the machine held the peer up for %v", held)
+	}
+	t.Fatalf("an active peer was taken for idle: %v", errors.Join(append(errs, a.err)...))
+}
+
+func wantDroppedInTime(t *testing.T, silentSince time.Time) {
+	t.Helper()
+	if took, stalled := time.Since(silentSince), stalledSince(silentSince); took-stalled > dropBound {
+		t.Errorf("dropped after %v, of which the process was stalled for %v", took, stalled)
+	}
 }
 
 // sip reads too slowly for Linux to wake a blocked writer within the timeout, which it does only
@@ -131,14 +157,12 @@ func wantOpenWhileActive(t *testing.T, call, step func() error) {
 	t.Helper()
 	ended := make(chan error, 1)
 	go func() { ended <- call() }()
-	last, err := steadily(step)
-	if err != nil || len(ended) > 0 {
-		t.Fatalf("an active peer was dropped: %v, %v", err, receive(t, "the call", ended))
+	peer := steadily(step)
+	if peer.err != nil || len(ended) > 0 {
+		peer.takenForIdle(t, receive(t, "the call", ended))
 	}
 	wantIdleError(t, "once the peer has stopped", receive(t, "the expiry", ended))
-	if took := time.Since(last); took > dropBound {
-		t.Errorf("dropped %v after the peer stopped", took)
-	}
+	wantDroppedInTime(t, peer.last)
 }
 
 // large is more than socket buffers hold.

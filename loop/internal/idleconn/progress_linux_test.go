@@ -2,6 +2,7 @@ package idleconn_test
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"sync/atomic"
@@ -83,10 +84,11 @@ func TestBytesThatArriveAreProgressUnread(t *testing.T) {
 	tests["a late first Read"] = func(t *testing.T, l *loop.Loop) {
 		inner, peer := socketPair(t, "tcp")
 		c := l.IdleConn(inner, socketTimeout)
-		go func() { _, _ = steadily(func() error { _, err := peer.Write([]byte("x")); return err }) }()
+		sent := make(chan activity, 1)
+		go func() { sent <- steadily(func() error { _, err := peer.Write([]byte("x")); return err }) }()
 		time.Sleep(socketTimeout * 3 / 2)
 		if n, err := c.Read(make([]byte, 1)); n != 1 || err != nil {
-			t.Errorf("Read = %d, %v; want the data", n, err)
+			(<-sent).takenForIdle(t, err)
 		}
 	}
 	together(t, tests)
@@ -100,12 +102,10 @@ type sharedStream struct {
 
 func TestWhatIsNoProgress(t *testing.T) {
 	needKernelCounts(t)
-	wantDropped := func(t *testing.T, call func() error, bound time.Duration) {
+	wantDropped := func(t *testing.T, call func() error) {
 		start := time.Now()
 		wantIdleError(t, "the call", call())
-		if took := time.Since(start); took > bound {
-			t.Errorf("dropped after %v", took)
-		}
+		wantDroppedInTime(t, start)
 	}
 	shared := func(call func(*loop.Conn) func() error) func(*testing.T, *loop.Loop) {
 		return func(t *testing.T, l *loop.Loop) {
@@ -118,7 +118,7 @@ func TestWhatIsNoProgress(t *testing.T) {
 				}
 			}()
 			stream, _ := net.Pipe()
-			wantDropped(t, call(l.IdleConn(sharedStream{stream, inner}, socketTimeout)), dropBound)
+			wantDropped(t, call(l.IdleConn(sharedStream{stream, inner}, socketTimeout)))
 		}
 	}
 	tests := map[string]func(*testing.T, *loop.Loop){
@@ -133,7 +133,7 @@ func TestWhatIsNoProgress(t *testing.T) {
 					time.Sleep(20 * time.Millisecond)
 				}
 			}()
-			wantDropped(t, writeLarge(l.IdleConn(inner, socketTimeout, loop.ReadsOnly())), dropBound)
+			wantDropped(t, writeLarge(l.IdleConn(inner, socketTimeout, loop.ReadsOnly())))
 		},
 		"probes of the raw connection": func(t *testing.T, l *loop.Loop) {
 			inner, _ := socketPair(t, "tcp")
@@ -148,14 +148,14 @@ func TestWhatIsNoProgress(t *testing.T) {
 					})
 				}
 				return err
-			}, dropBound)
+			})
 		},
 	}
 	for _, network := range []string{"tcp", "unix"} {
 		tests[network+" bytes that still wait"] = func(t *testing.T, l *loop.Loop) {
 			inner, peer := socketPair(t, network)
 			must(peer.Write([]byte("x")))
-			wantDropped(t, untilExpiry(l.IdleConn(inner, socketTimeout)), dropBound)
+			wantDropped(t, untilExpiry(l.IdleConn(inner, socketTimeout)))
 		}
 		tests[network+" pings through the connection inside"] = func(t *testing.T, l *loop.Loop) {
 			inner, _ := socketPair(t, network)
@@ -164,7 +164,7 @@ func TestWhatIsNoProgress(t *testing.T) {
 				calls.Add(1)
 				time.Sleep(socketTimeout / 4)
 				_, _ = inner.Write([]byte("?"))
-			}))), dropBound)
+			}))))
 			if calls.Load() > 1 {
 				t.Errorf("%d calls of the handler", calls.Load())
 			}
@@ -173,14 +173,15 @@ func TestWhatIsNoProgress(t *testing.T) {
 			inner, peer := socketPair(t, network)
 			go discard(peer)
 			var calls atomic.Int32
+			start := time.Now()
 			wantDropped(t, untilExpiry(l.IdleConn(inner, socketTimeout, loop.OnIdle(func(c *loop.Conn) {
 				calls.Add(1)
 				for err := error(nil); err == nil; time.Sleep(20 * time.Millisecond) {
 					_, err = c.Write([]byte("?"))
 				}
-			}))), dropBound)
-			if calls.Load() != 1 {
-				t.Errorf("%d calls of the handler", calls.Load())
+			}))))
+			if n := calls.Load(); n > 1 || n == 0 && stalledSince(start) < socketTimeout/2 {
+				t.Errorf("%d calls of the handler", n)
 			}
 		}
 	}
@@ -196,11 +197,16 @@ func TestADownloadThatResumesAfterTheHandlerGoesOn(t *testing.T) {
 			c := l.IdleConn(inner, socketTimeout, loop.OnIdle(func(c *loop.Conn) { called <- struct{}{}; handler(c) }))
 			ended := make(chan error, 1)
 			go func() { ended <- writeLarge(c)() }()
-			receive(t, "the handler", called)
+			start := time.Now()
+			select {
+			case <-called:
+			case err := <-ended:
+				activity{start: start}.takenForIdle(t, errors.New("no call of the handler"), err)
+			}
 			// This takes more than was queued by then.
-			_, err := steadily(func() error { _, err := io.CopyN(io.Discard, peer, 256<<10); return err })
-			if err != nil || len(ended) > 0 || len(called) > 0 {
-				t.Errorf("taken for idle: %v, %d more calls", err, len(called))
+			reader := steadily(func() error { _, err := io.CopyN(io.Discard, peer, 256<<10); return err })
+			if reader.err != nil || len(ended) > 0 || len(called) > 0 {
+				reader.takenForIdle(t, fmt.Errorf("%d more calls of the handler", len(called)))
 			}
 			c.Close()
 		}

@@ -91,6 +91,32 @@ func TestWhatFollowsTheHandlerStartsAnew(t *testing.T) {
 	}
 }
 
+func TestAWriteThatOutlastsTheHandlerIsProgress(t *testing.T) {
+	inFakeTime(t, func(t *testing.T, open opener) {
+		const pieces = 10
+		var calls atomic.Int32
+		called := make(chan struct{})
+		c, peer := idlePipe(t, open(), connTimeout, OnIdle(func(*Conn) {
+			if calls.Add(1) == 1 {
+				close(called)
+			}
+			time.Sleep(connTimeout / 4)
+		}))
+		<-called
+		go func() {
+			for err := error(nil); err == nil; {
+				time.Sleep(connTimeout / 2)
+				_, err = io.CopyN(io.Discard, peer, smallPiece)
+			}
+		}()
+		if n, err := c.Write(make([]byte, pieces*smallPiece)); err != nil || calls.Load() != 1 {
+			t.Errorf("Write = %d, %v, with %d calls of the handler", n, err, calls.Load())
+		}
+		wantReadExpires(t, c, 2*connTimeout)
+		pass(connTimeout)
+	})
+}
+
 func TestAHandlerThatGetsNoWorker(t *testing.T) {
 	inFakeTime(t, func(t *testing.T, open opener) {
 		l := open(WithWorkers(1), new(logBook).option())

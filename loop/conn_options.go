@@ -22,8 +22,8 @@ func ReadsOnly() ConnOption { return ConnOption{readsOnly: true} }
 // not f has started or returned. After progress, f is called again for the next silence, unless it
 // is still running.
 //
-// No write that begins while f runs is progress. If f leaves its ping to another goroutine, have
-// it wait for that write, or add [ReadsOnly].
+// A write that begins while f runs is no progress until f returns. If f leaves its ping to another
+// goroutine, have it wait for that write, or add [ReadsOnly].
 func OnIdle(f func(c *Conn)) ConnOption {
 	if f == nil {
 		panic("loop: OnIdle with a nil function")

@@ -38,6 +38,11 @@ func (c *Conn) endHandler() {
 	defer c.mu.Unlock()
 	c.dispatched = false
 	c.inHandler.Store(false)
+	if c.writing.TryLock() {
+		c.writing.Unlock()
+	} else {
+		c.muted.Store(false) // a write that outlasts the handler is not its own
+	}
 }
 
 // setMuted notes whether what is written next may be the handler's. If so, the kernel's sending of

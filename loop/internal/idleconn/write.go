@@ -72,7 +72,7 @@ func leading(b net.Buffers, size int) (count int, fits bool) {
 // writer is the right to write to a Conn.
 type writer struct {
 	c      *Conn
-	counts bool // whether its writes are progress
+	counts bool // its writes are progress; if not, they may become so when the handler returns
 }
 
 func (c *Conn) lockWriter() writer {
@@ -80,7 +80,7 @@ func (c *Conn) lockWriter() writer {
 	// through the TLS or WebSocket connection on top.
 	mayBeHandler := c.inHandler.Load()
 	c.writing.Lock()
-	if mayBeHandler != c.muted.Load() {
+	if mayBeHandler = mayBeHandler && c.inHandler.Load(); mayBeHandler != c.muted.Load() {
 		c.setMuted(mayBeHandler)
 	}
 	return writer{c, !c.readsOnly && !mayBeHandler}
@@ -90,7 +90,7 @@ func (w writer) unlock() { w.c.writing.Unlock() }
 
 // wrote records the outcome of one write to the connection inside.
 func (w writer) wrote(n int64, err error) error {
-	if n > 0 && w.counts {
+	if n > 0 && (w.counts || !w.c.readsOnly && !w.c.muted.Load()) {
 		w.c.touch()
 	}
 	return w.c.explain(err)

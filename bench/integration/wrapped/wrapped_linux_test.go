@@ -52,15 +52,23 @@ func TestSlowDownloadBeneathLimitListener(t *testing.T) {
 	defer steady.Close()
 	var stalling sync.WaitGroup
 	defer stalling.Wait()
-	stalling.Go(func() { wantDropped(t, <-written, start.Add(timeout/2), timeout) })
+	stalling.Go(func() { wantDropped(t, <-written, start, timeout) })
 
 	// 640 KiB a second for four timeouts, and then the rest at once.
 	var got int64
-	for ; time.Since(start) < 4*timeout; time.Sleep(50 * time.Millisecond) {
+	var heldUp time.Duration
+	for last := start; last.Sub(start) < 4*timeout; time.Sleep(50 * time.Millisecond) {
 		n, _ := io.CopyN(io.Discard, steady, 32<<10)
 		got += n
+		if gap := time.Since(last); gap > timeout/8 {
+			heldUp += gap
+		}
+		last = time.Now()
 	}
 	if n, err := io.Copy(io.Discard, steady); got+n != size || err != nil {
+		if heldUp > timeout/2 {
+			t.Skipf("the machine held the reader up for %v", heldUp)
+		}
 		t.Errorf("got %d of %d bytes: %v", got+n, size, err)
 	}
 }
@@ -75,7 +83,7 @@ func TestNbioAdoptsAWrappedConnection(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer engine.Stop()
-	ln := newLoop(t).IdleListener(listen(t), timeout)
+	ln := newLoop(t).IdleListener(listen(t), time.Hour)
 	echotest.Dial(t, ln.Addr().String())
 	if _, err := engine.AddConn(must(ln.Accept())); err != nil {
 		t.Errorf("AddConn: %v", err)
@@ -83,11 +91,14 @@ func TestNbioAdoptsAWrappedConnection(t *testing.T) {
 	client := echotest.Dial(t, ln.Addr().String())
 	c := must(ln.Accept()).(*loop.Conn)
 	must(engine.AddConn(c.NetConn()))
+	c.SetIdleTimeout(timeout)
 	c.Close()
 
 	start := time.Now()
 	echotest.Dial(t, ln.Addr().String())
-	_, err := must(ln.Accept()).Read(make([]byte, 1))
+	silent := must(ln.Accept()).(*loop.Conn)
+	silent.SetIdleTimeout(timeout)
+	_, err := silent.Read(make([]byte, 1))
 	wantDropped(t, err, start, timeout)
 	if err := echotest.Echo(client, []byte("hello")); err != nil {
 		t.Error(err)
@@ -100,16 +111,17 @@ func TestFasthttpSetsKeepAlive(t *testing.T) {
 	serve := func(ln net.Listener) (report string) {
 		server := &fasthttp.Server{TCPKeepalive: true, TCPKeepalivePeriod: 77 * time.Second}
 		server.Handler = func(ctx *fasthttp.RequestCtx) {
+			defer ctx.Conn().(*loop.Conn).SetIdleTimeout(2 * timeout) // the request may take any time
 			_ = must(ctx.Conn().(syscall.Conn).SyscallConn()).Control(func(fd uintptr) {
 				seconds, _ := unix.GetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_KEEPIDLE)
 				ctx.SetBodyString("keep-alive " + strconv.Itoa(seconds))
 			})
 		}
-		go func() { _ = server.Serve(l.IdleListener(ln, timeout)) }()
+		go func() { _ = server.Serve(l.IdleListener(ln, time.Hour)) }()
 		defer ln.Close()
 		client := must(net.Dial(ln.Addr().Network(), ln.Addr().String()))
 		defer client.Close()
-		_ = client.SetDeadline(time.Now().Add(timeout*17/8 + time.Second))
+		_ = client.SetDeadline(time.Now().Add(2*timeout*17/8 + allowance))
 		must(io.WriteString(client, "GET / HTTP/1.1\r\nHost: localhost\r\n\r\n"))
 		response, err := io.ReadAll(client)
 		if errors.Is(err, os.ErrDeadlineExceeded) {

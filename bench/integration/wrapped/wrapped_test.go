@@ -2,6 +2,7 @@ package wrapped
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"io"
 	"net"
@@ -20,7 +21,11 @@ import (
 	"github.com/tickloop/tickloop/loop"
 )
 
-const timeout = echotest.Timeout
+const (
+	timeout = echotest.Timeout
+	// allowance is for a machine that stalls. The library's own tests hold the bounds closely.
+	allowance = 5 * time.Second
+)
 
 func must[T any](value T, err error) T {
 	if err != nil {
@@ -42,13 +47,13 @@ func listen(t *testing.T) net.Listener {
 }
 
 // wantDropped checks the time since a peer was last active against the documented two timeouts
-// and their sixteenths, with an allowance for a loaded machine.
+// and their sixteenths.
 func wantDropped(t *testing.T, err error, active time.Time, timeout time.Duration) {
 	t.Helper()
 	if !errors.Is(err, net.ErrClosed) || !errors.Is(err, os.ErrDeadlineExceeded) {
 		t.Errorf("got %v, want the idle error", err)
 	}
-	if took := time.Since(active); took < timeout || took > timeout*17/8+time.Second {
+	if took := time.Since(active); took < timeout || took > timeout*17/8+allowance {
 		t.Errorf("dropped after %v", took)
 	}
 }
@@ -81,9 +86,13 @@ func TestConnConforms(t *testing.T) {
 	}
 }
 
+// connKey finds a request's connection in its context.
+type connKey struct{}
+
 // serveWebSocket returns a client of handler.
 func serveWebSocket(t *testing.T, ln net.Listener, handler func(*websocket.Conn)) *websocket.Conn {
 	server := &httptest.Server{Listener: ln, Config: &http.Server{Handler: websocket.Handler(handler)}}
+	server.Config.ConnContext = func(ctx context.Context, c net.Conn) context.Context { return context.WithValue(ctx, connKey{}, c) }
 	server.Start()
 	t.Cleanup(server.Close)
 	config := must(websocket.NewConfig(strings.Replace(server.URL, "http", "ws", 1), server.URL))
@@ -95,14 +104,14 @@ func wantOneMessageForEachWrite(t *testing.T, sizes []int, opts ...loop.ConnOpti
 	done := make(chan struct{})
 	client := serveWebSocket(t, listen(t), func(ws *websocket.Conn) {
 		defer close(done)
-		c := l.IdleConn(ws, timeout, opts...)
-		var last time.Time
+		c := l.IdleConn(ws, time.Hour, opts...)
 		for _, size := range sizes {
-			last = time.Now()
 			if _, err := c.Write(make([]byte, size)); err != nil {
 				t.Error(err)
 			}
 		}
+		last := time.Now()
+		c.SetIdleTimeout(timeout)
 		_, err := c.Read(make([]byte, 1))
 		wantDropped(t, err, last, timeout)
 	})
@@ -125,7 +134,7 @@ func TestAnIdleWebSocketGetsACloseFrame(t *testing.T) {
 	t.Parallel()
 	const goingAway = 1001
 	sockets := make(chan *websocket.Conn, 1)
-	ln := newLoop(t).IdleListener(listen(t), timeout, loop.OnIdle(func(*loop.Conn) {
+	ln := newLoop(t).IdleListener(listen(t), time.Hour, loop.OnIdle(func(*loop.Conn) {
 		if err := (<-sockets).WriteClose(goingAway); err != nil {
 			t.Error(err)
 		}
@@ -134,6 +143,7 @@ func TestAnIdleWebSocketGetsACloseFrame(t *testing.T) {
 	ended := make(chan error, 1)
 	client := serveWebSocket(t, ln, func(ws *websocket.Conn) {
 		sockets <- ws
+		ws.Request().Context().Value(connKey{}).(*loop.Conn).SetIdleTimeout(timeout) // the handshake may take any time
 		_, err := ws.Read(make([]byte, 1))
 		ended <- err
 	})

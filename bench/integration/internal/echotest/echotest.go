@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// Timeout is the servers' idle timeout: longer than a loaded machine stalls an active client.
+	// Timeout is the servers' idle timeout. A loaded machine can stall a client for longer.
 	Timeout = 600 * time.Millisecond
 	// Patience bounds every wait. It only has to tell "slow" from "never".
 	Patience = 20 * time.Second
@@ -87,11 +87,14 @@ func DropsOnlyIdle(t *testing.T, addr string) {
 		clients.Go(func() {
 			last := begin
 			for ; n%2 == 0 && time.Since(begin) < 2*Timeout; time.Sleep(Timeout / 20) {
-				last = time.Now()
+				sent := time.Now()
 				if err := Echo(c, []byte("hello")); err != nil {
-					t.Errorf("active client %d: %v", n, err)
+					if idle := time.Since(last); idle < Timeout || idle >= Patience/2 {
+						t.Errorf("active client %d, %v after its last echo: %v", n, idle, err)
+					}
 					return
 				}
+				last = sent
 			}
 			_, err := c.Read(make([]byte, 1))
 			if idle := time.Since(last); err == nil || errors.Is(err, os.ErrDeadlineExceeded) || idle < Timeout {

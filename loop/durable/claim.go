@@ -14,7 +14,7 @@ type claim struct {
 	changes  *batch
 	triggers triggerCache
 
-	seen       int // rows locked
+	seen       int // rows visited
 	runs       []*run
 	lost       []lostRun
 	unreadable map[string]error
@@ -29,7 +29,7 @@ type lostRun struct {
 
 // claimDue leases and starts as many due jobs as there is room for, up to a batch.
 func (d *dispatcher) claimDue() (full bool, err error) {
-	room := min(d.concurrency-len(d.held), batchRows)
+	room := min(d.concurrency-len(d.held), d.claimRows)
 	if room <= 0 || d.untilDue() > 0 {
 		return false, nil
 	}
@@ -46,8 +46,11 @@ func (d *dispatcher) claimDue() (full bool, err error) {
 		return c.take(d.queues[:due], room)
 	})
 	if err != nil {
+		// It may have timed out on large payloads, and at this size would do so for ever.
+		d.claimRows = max(room/4, 1)
 		return false, err
 	}
+	d.claimRows = min(2*d.claimRows, batchRows)
 	d.apply(c)
 	return c.seen == room, nil
 }
@@ -64,9 +67,14 @@ func (c *claim) take(queues []*queue, room int) error {
 		if err != nil {
 			return err
 		}
-		c.seen += len(rows)
+		// After a long outage each row takes a search. The rest are left to the next claim, so that
+		// this one commits before its transaction times out, and no renewal waits long for it.
+		stop := localNow().Add(c.d.lease / 10 / time.Duration(len(queues)))
 		for _, r := range rows {
-			c.visit(q, r)
+			c.seen++
+			if c.visit(q, r); localNow().After(stop) {
+				break
+			}
 		}
 	}
 	return c.changes.flush()

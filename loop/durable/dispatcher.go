@@ -34,6 +34,7 @@ type dispatcher struct {
 	held        map[string]*run // by job, from the claim until the end is recorded
 	ended       []*run          // of those, the ones to record
 	endedLocked int             // of those, how many had their rows locked at the last try
+	claimRows   int             // the most that the next claim takes
 	renewAt     time.Time
 	survey
 }
@@ -42,7 +43,7 @@ func startDispatcher(c config, l *loop.Loop, db *database, handlers map[string]H
 	d := &dispatcher{
 		config: c, loop: l, db: db, handlers: handlers,
 		notified: make(chan struct{}, 1), done: make(chan struct{}),
-		held: map[string]*run{}, survey: newSurvey(handlers),
+		held: map[string]*run{}, claimRows: batchRows, survey: newSurvey(handlers),
 	}
 	d.ctx, d.abort = context.WithCancelCause(context.Background())
 	go d.dispatch()

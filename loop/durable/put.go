@@ -184,11 +184,16 @@ func (p *putter) dropOverdue(r, old *row) {
 }
 
 // sameSchedule reports whether the stored job's place holds for the wanted one. A place that was
-// reached under a clock far ahead does not.
+// reached under a clock far ahead does not, unless the job has no time left: it may be the
+// present clock that is wrong, and what has finished must not run again.
 func (p *putter) sameSchedule(old *row, job wantedJob) bool {
 	s := &old.state
-	if old.stateErr != nil || s.Deleted || !policy.Believed(s.Handled, p.now) {
+	if old.stateErr != nil || s.Deleted || !s.Next.IsZero() && !policy.Believed(s.mark(), p.now) {
 		return false
+	}
+	// Same takes a stored time that is far ahead of this process's clock for one that was given.
+	if s.Next.IsZero() && s.Immediate && isImmediateOneOff(job.trigger) && !policy.Believed(s.OneOff, localNow()) {
+		return true
 	}
 	if old.schedule == job.schedule {
 		return true

@@ -24,6 +24,9 @@ type state struct {
 	Skipped uint64      `json:"skipped,omitzero"`
 	Missed  uint64      `json:"missed,omitzero"`
 
+	Since      time.Time `json:"since,omitzero"`      // when the trigger was put, until its first occurrence
+	Distrusted time.Time `json:"distrusted,omitzero"` // a mark that was too far ahead of the clock
+
 	Paused  time.Time `json:"paused,omitzero"`
 	Deleted bool      `json:"deleted,omitzero"` // the row stays only until Run's lease ends
 	Fault   string    `json:"fault,omitzero"`   // how the trigger failed, which ended the job
@@ -106,8 +109,9 @@ func toMicros(t time.Time) int64 {
 
 // follow puts the job on a new trigger, from now. Runs that are under way or in the backlog stay.
 func (s *state) follow(t trigger.Trigger, now time.Time) error {
-	if !policy.Believed(s.Handled, now) {
-		s.Handled, s.Backlog = time.Time{}, nil
+	if !policy.Believed(s.mark(), now) {
+		s.Missed += uint64(len(s.Backlog))
+		s.Distrusted, s.Handled, s.Backlog = s.mark(), time.Time{}, nil
 	}
 	from := policy.Origin(t, now, time.Time{})
 	if first := immediate(t); !first.IsZero() {
@@ -120,11 +124,36 @@ func (s *state) follow(t trigger.Trigger, now time.Time) error {
 	}
 	s.Next, s.Fault, s.Expires = next.UTC(), "", time.Time{}
 	s.OneOff, s.Immediate = oneOffTime(t).UTC(), isImmediateOneOff(t)
+	if s.Since = now; !s.OneOff.IsZero() {
+		s.Since = time.Time{}
+	}
 	return err
+}
+
+// mark returns the time up to which nothing is left to become a run.
+func (s *state) mark() time.Time {
+	if s.Since.After(s.Handled) {
+		return s.Since
+	}
+	return s.Handled
+}
+
+// checkDistrusted believes a mark again if the clock has jumped to it: then it was the clock that
+// had been wrong, as after a boot at 1970. A clock that only ticks its way there proves nothing.
+func (s *state) checkDistrusted(t trigger.Trigger, now time.Time) {
+	const jump = time.Minute
+	if s.Distrusted.IsZero() || !policy.Believed(s.Distrusted, now) {
+		return
+	}
+	if s.OneOff.IsZero() && now.Sub(s.Next) > jump {
+		s.collect(t, policy.Missed{}, s.Distrusted)
+	}
+	s.Distrusted = time.Time{}
 }
 
 // advance deals with the occurrences up to now, or up to a pause.
 func (s *state) advance(t trigger.Trigger, r rules, now time.Time) {
+	s.checkDistrusted(t, now)
 	until := now
 	if s.paused() {
 		until = earlier(now, s.Paused)
@@ -155,7 +184,7 @@ func (s *state) collect(t trigger.Trigger, m policy.Missed, until time.Time) pol
 	due, err := m.Collect(policy.Asking(t), s.Next, until, nil)
 	s.Next = due.Next.UTC()
 	if due.Latest.After(s.Handled) {
-		s.Handled = due.Latest.UTC()
+		s.Handled, s.Since = due.Latest.UTC(), time.Time{}
 	}
 	if err != nil {
 		s.Fault = err.Error()

@@ -3,11 +3,74 @@ package durable
 import (
 	"encoding/json"
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
 
 	"github.com/tickloop/tickloop/trigger"
 )
+
+func TestAPutUnderAWrongClockNeitherSilencesNorRepeats(t *testing.T) {
+	noon := time.Date(2200, 1, 1, 12, 0, 0, 0, time.UTC)
+	boot := time.Unix(0, 0).UTC()
+	// put is Put of one job at now, and runAll is a replica that runs what is then due.
+	put := func(t *testing.T, old *row, schedule trigger.Trigger, now time.Time) *row {
+		wanted, err := prepare([]Job{{Name: "j", Handler: "h", Trigger: schedule}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		p := putter{tx: &tx{clockReading: clockReading{now: now}}, triggers: triggerCache{}}
+		r, err := p.merge(wanted[0], old)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return r
+	}
+	runAll := func(r *row, now time.Time) (runs []time.Time) {
+		s, catchUp := &r.state, rules{CatchUp: 5}
+		s.advance(trigger.Must(r.trigger(triggerCache{})), catchUp, now)
+		for s.acquire(catchUp, now, "token", now) {
+			runs = append(runs, s.Run.Scheduled)
+			s.finish(catchUp, span{now, now}, now, Succeeded, "")
+		}
+		return runs
+	}
+	hourly := trigger.Must(trigger.Cron("CRON_TZ=UTC @hourly"))
+	for name, c := range map[string]struct {
+		schedule trigger.Trigger
+		added    time.Duration // before noon
+		want     []time.Time
+	}{
+		"has run":        {hourly, 3 * time.Hour, []time.Time{noon.Add(time.Hour)}},
+		"has not run":    {hourly, 0, []time.Time{noon.Add(time.Hour)}},
+		"a finished one": {trigger.At(noon), time.Hour, nil},
+	} {
+		t.Run("at 1970, "+name, func(t *testing.T) {
+			r := put(t, nil, c.schedule, noon.Add(-c.added))
+			runAll(r, noon)
+			r = put(t, r, c.schedule, boot)
+			if got := runAll(r, noon.Add(90*time.Minute)); !slices.EqualFunc(got, c.want, time.Time.Equal) || r.state.Missed > 0 {
+				t.Errorf("once the clock is set it runs %v and misses %d, want %v", got, r.state.Missed, c.want)
+			}
+		})
+	}
+	t.Run("added a year ahead", func(t *testing.T) {
+		r := put(t, put(t, nil, hourly, noon.AddDate(1, 0, 0)), hourly, noon)
+		for now := noon.Add(time.Hour); now.Before(noon.AddDate(1, 0, 2)); now = now.Add(time.Hour) {
+			if got := runAll(r, now); len(got) != 1 || !got[0].Equal(now) {
+				t.Fatalf("at %v it runs %v", now, got)
+			}
+		}
+	})
+	t.Run("a finished At of now, from a replica far behind", func(t *testing.T) {
+		r := put(t, nil, trigger.At(noon), noon)
+		r.state.Immediate = true
+		runAll(r, noon)
+		if got := runAll(put(t, r, trigger.At(time.Time{}), noon), noon); got != nil {
+			t.Errorf("it runs again for %v", got)
+		}
+	})
+}
 
 // The tests on real databases are in bench/durable. This one takes a job's state through random
 // claims, results and deaths, storing it after each, and accounts for every occurrence.

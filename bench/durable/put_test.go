@@ -75,6 +75,20 @@ func TestPutOfAnotherTriggerFollowsItFromNow(t *testing.T) {
 	})
 }
 
+func TestPutCountsWhatWasOverdueBeforeAPause(t *testing.T) {
+	onBoth(t, func(f *fixture) {
+		start := time.Now().Add(-150 * time.Minute)
+		r := f.open(nil)
+		r.put(job("j", every(time.Hour, trigger.Start(start))))
+		f.setNext("j", start)
+		must(f.T, r.Pause(f.Context(), "j"))
+		r.put(job("j", every(2*time.Hour)))
+		if got := r.get("j"); !got.Paused || got.Missed != 3 {
+			f.Errorf("paused %v with %d missed, want 3", got.Paused, got.Missed)
+		}
+	})
+}
+
 func TestAOneOffThatIsPutWhileItRunsRunsAgainAfterwards(t *testing.T) {
 	onBoth(t, func(f *fixture) {
 		runs := f.blocker()

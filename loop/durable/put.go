@@ -176,10 +176,14 @@ func (p *putter) merge(job wantedJob, old *row) (*row, error) {
 // dropOverdue counts as missed the occurrences of a replaced trigger that no replica had got to.
 func (p *putter) dropOverdue(r, old *row) {
 	t, err := old.trigger(p.triggers)
-	if err != nil || r.state.paused() {
+	if err != nil {
 		return
 	}
-	due, _ := policy.Missed{}.Collect(policy.Asking(t), r.state.Next, p.now, nil)
+	until := p.now
+	if r.state.paused() {
+		until = earlier(until, r.state.Paused)
+	}
+	due, _ := policy.Missed{}.Collect(policy.Asking(t), r.state.Next, until, nil)
 	r.state.Missed += due.Missed + uint64(len(due.Run))
 }
 

@@ -47,6 +47,16 @@ func TestABusySQLiteFileIsWaitedFor(t *testing.T) {
 	}
 }
 
+func TestAJobsNameIsNotTakenForABusyFile(t *testing.T) {
+	r := onSQLite(t).open(nil)
+	over := trigger.Must(trigger.Cron("* * * * *", trigger.End(time.Now().Add(-time.Hour))))
+	put := make(chan error, 1)
+	go func() { put <- r.Put(t.Context(), job("alert: database is locked", over)) }()
+	if err := receive(t, put); !errors.Is(err, loop.ErrFinished) {
+		t.Errorf("Put: %v, want ErrFinished", err)
+	}
+}
+
 func TestAnInMemoryDatabaseWithAPoolIsWarnedOf(t *testing.T) {
 	needSQLite(t)
 	f := &fixture{T: t, database: database{sqlite, ":memory:"}}

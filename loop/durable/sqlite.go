@@ -2,6 +2,7 @@ package durable
 
 import (
 	"database/sql"
+	"errors"
 	"strings"
 )
 
@@ -19,8 +20,11 @@ func (s sqliteStore) connect(c *config) *database {
 	// SQLite has one writer, so taking turns here is cheaper than finding the file busy.
 	d.callers = make(chan struct{}, 1)
 	d.dispatcher = d.callers
-	// Drivers share SQLite's messages, but no error type.
+	// Drivers share SQLite's messages, but no error type. What wraps one may quote a job's name.
 	d.busy = func(err error) bool {
+		for errors.Unwrap(err) != nil {
+			err = errors.Unwrap(err)
+		}
 		message := err.Error()
 		return strings.Contains(message, "database") && strings.Contains(message, " is locked")
 	}

@@ -2,6 +2,7 @@ package loop_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log"
 	"slices"
@@ -26,7 +27,10 @@ func reload(l *loop.Loop, config map[string]string, run func(name string) loop.J
 			<-job.Done()
 			fallthrough
 		case !found:
-			_, err = l.Schedule(t, run(name), loop.Name(name))
+			// Without Since, a one-off that is past would run again at every reload.
+			if _, err = l.Schedule(t, run(name), loop.Name(name), loop.Since(time.Now())); errors.Is(err, loop.ErrFinished) {
+				continue
+			}
 		case !trigger.Same(job.Trigger(), t):
 			err = job.Reschedule(t)
 		}
@@ -100,6 +104,7 @@ func TestReloadKeepsEachJobsPlaceAndItsRunningCall(t *testing.T) {
 			{"same": "@every 10m"},
 			{"same": "@every 10m"},
 		} {
+			config["once"] = start.Add(time.Minute).Format(time.RFC3339)
 			next := time.Since(start) + 5*time.Minute
 			if err := reload(l, config, run); err != nil {
 				t.Fatal(err)
@@ -109,7 +114,9 @@ func TestReloadKeepsEachJobsPlaceAndItsRunningCall(t *testing.T) {
 		}
 		mu.Lock()
 		defer mu.Unlock()
-		for name, want := range map[string][]string{"same": {"10-17", "20-27"}, "changed": {"4-11", "14-21"}, "back": {"4-11", "12-19"}} {
+		for name, want := range map[string][]string{
+			"same": {"10-17", "20-27"}, "changed": {"4-11", "14-21"}, "back": {"4-11", "13-20"}, "once": {"1-8"},
+		} {
 			if !slices.Equal(calls[name], want) {
 				t.Errorf("%q ran in the minutes %v, want %v", name, calls[name], want)
 			}

@@ -32,7 +32,7 @@ func (j *Job) change(edit func() error) error {
 	case s.engine.Refusing():
 		return s.config.ErrClosed
 	case j.phase != live:
-		return fmt.Errorf("loop: the job has ended: %w", j.reason)
+		return &endedError{j.reason}
 	}
 	defer j.settle()
 	return edit()
@@ -116,3 +116,10 @@ func (j *Job) reschedule(table timetable, now reading, forgetHandled bool) error
 		return nil
 	})
 }
+
+// endedError is formatted only when asked, so that a user's Error is not called under the lock.
+type endedError struct{ reason error }
+
+func (e *endedError) Error() string { return fmt.Sprintf("loop: the job has ended: %v", e.reason) }
+
+func (e *endedError) Unwrap() error { return e.reason }

@@ -123,3 +123,29 @@ func TestSlackRoundsDownToCommonSteps(t *testing.T) {
 		}
 	}
 }
+
+// lockProbe is a user's error that says whether it is formatted under a shard's lock.
+type lockProbe struct{ shard *shard }
+
+func (p *lockProbe) Unwrap() error { return ErrStop }
+
+func (p *lockProbe) Error() string {
+	if !p.shard.mu.TryLock() {
+		return "locked"
+	}
+	p.shard.mu.Unlock()
+	return "free"
+}
+
+func TestAUsersErrorIsNotFormattedUnderTheLock(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, probe := open(), new(lockProbe)
+		defer s.shut()
+		j := must(s.Every(time.Second, func(context.Context) error { return probe }, plain()))
+		probe.shard = j.shard
+		pass(time.Second)
+		if got, want := j.Pause().Error(), "loop: the job has ended: free"; got != want {
+			t.Errorf("Pause returned %q, want %q", got, want)
+		}
+	})
+}

@@ -69,7 +69,7 @@ func prepare(jobs []Job) ([]wantedJob, error) {
 		if err != nil {
 			return nil, aboutJob(j.Name, err)
 		}
-		wanted[i] = wantedJob{definition{j.Name, j.Handler, string(schedule), toJSON(j.rules()), j.Payload}, unwrap(j.Trigger)}
+		wanted[i] = wantedJob{definition{j.Name, j.Handler, string(schedule), toJSON(j.rules()), j.Payload}, policy.Unwrap(j.Trigger)}
 	}
 	slices.SortFunc(wanted, func(a, b wantedJob) int { return cmp.Compare(a.name, b.name) })
 	for i := 1; i < len(wanted); i++ {

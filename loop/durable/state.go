@@ -114,7 +114,7 @@ func (s *state) follow(t trigger.Trigger, now time.Time) error {
 		s.Distrusted, s.Handled, s.Backlog = s.mark(), time.Time{}, nil
 	}
 	from := policy.Origin(t, now, time.Time{})
-	if first := immediate(t); !first.IsZero() {
+	if first := policy.Immediate(t); !first.IsZero() {
 		from = first.Add(-1)
 	}
 	next, err := policy.Ask(t, from)

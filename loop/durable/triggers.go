@@ -3,24 +3,9 @@ package durable
 import (
 	"time"
 
+	"github.com/tickloop/tickloop/loop/internal/policy"
 	"github.com/tickloop/tickloop/trigger"
 )
-
-// unwrap returns the trigger within a trigger.Spec, which hides some optional methods.
-func unwrap(t trigger.Trigger) trigger.Trigger {
-	if spec, ok := t.(interface{ Unwrap() trigger.Trigger }); ok {
-		return spec.Unwrap()
-	}
-	return t
-}
-
-// immediate returns the time of an At(time.Time{}) within t, or zero.
-func immediate(t trigger.Trigger) time.Time {
-	if t, ok := t.(interface{ Immediate() time.Time }); ok {
-		return t.Immediate()
-	}
-	return time.Time{}
-}
 
 // oneOffTime returns an At's time before any jitter, or zero for any other trigger.
 func oneOffTime(t trigger.Trigger) time.Time {
@@ -28,10 +13,7 @@ func oneOffTime(t trigger.Trigger) time.Time {
 	if !ok {
 		return time.Time{}
 	}
-	if jittered, ok := t.(interface{ Occurrence(time.Time) time.Time }); ok {
-		return jittered.Occurrence(at.Instant())
-	}
-	return at.Instant()
+	return policy.Occurrence(t, at.Instant())
 }
 
 // isImmediateOneOff reports whether t is an At whose time was left to default, jittered or not.
@@ -40,10 +22,9 @@ func isImmediateOneOff(t trigger.Trigger) bool {
 		return false
 	}
 	if _, jittered := t.(interface{ Immediate() time.Time }); jittered {
-		return !immediate(t).IsZero()
+		return !policy.Immediate(t).IsZero()
 	}
-	anchored, ok := t.(interface{ Anchor() time.Time })
-	return ok && !anchored.Anchor().IsZero()
+	return !policy.Anchor(t).IsZero()
 }
 
 // inZoneOf returns an occurrence of t in the zone that t gives it, and any other time as local time.

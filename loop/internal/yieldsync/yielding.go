@@ -40,6 +40,8 @@ func (m *Mutex) Unlock() {
 	m.mu.Unlock()
 }
 
+//revive:disable:exported These types and their methods are documented in sync/atomic.
+
 // Int32 and the rest are their namesakes in sync/atomic, with a yield before each operation.
 type (
 	Int32          struct{ v atomic.Int32 }
@@ -47,8 +49,6 @@ type (
 	Uint64         struct{ v atomic.Uint64 }
 	Pointer[T any] struct{ v atomic.Pointer[T] }
 )
-
-//revive:disable:exported The methods are documented in sync/atomic.
 
 func (x *Int32) Load() int32   { yield(); return x.v.Load() }
 func (x *Int32) Store(v int32) { yield(); x.v.Store(v) }

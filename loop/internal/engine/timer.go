@@ -62,7 +62,8 @@ func (t *Timer) Extend(when int64) bool { return t.entry.Extend(when) }
 // Arm is Reset for a deadline. now is a recent reading of the engine's clock.
 func (t *Timer) Arm(when, now int64) bool {
 	s := t.shard
-	if when <= now && s.queue.onWorkers() {
+	// A timer that is due already skips the reactor, unless it might overtake an earlier one.
+	if when <= now && s.queue.onWorkers() && s.nextCheck.Load() > now && !s.engine.pool.AtLimit() {
 		return t.Enqueue(when)
 	}
 	if t.entry.Extend(when) {

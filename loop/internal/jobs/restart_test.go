@@ -306,8 +306,15 @@ func (p *program) run(ctx context.Context) (err error) {
 	if time.Now().After(s.calm) {
 		takes = 0
 	}
+	// Two Go timers that are due on creation can crash Go 1.26's race detector in a bubble.
+	finished := make(chan struct{})
+	if takes > 0 {
+		defer time.AfterFunc(takes, func() { close(finished) }).Stop()
+	} else {
+		close(finished)
+	}
 	select {
-	case <-time.After(takes):
+	case <-finished:
 		if rng.IntN(4) == 0 {
 			err = errors.New("it failed")
 		}

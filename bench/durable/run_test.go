@@ -111,8 +111,9 @@ func TestSkipIfRunningHoldsAcrossReplicas(t *testing.T) {
 		}
 		first.result <- nil
 		second := runs.expect("j", 1)
-		if got := a.get("j"); got.Skipped == 0 || !second.Scheduled.After(first.started) {
-			f.Errorf("%d skipped, and ran for %v after a run that began at %v", got.Skipped, second.Scheduled, first.started)
+		// An occurrence between the claim and the handler's start did not find it running, and may be next.
+		if got := a.get("j"); got.Skipped == 0 || !second.Scheduled.After(first.Scheduled) {
+			f.Errorf("%d skipped, and ran for %v after the run for %v", got.Skipped, second.Scheduled, first.Scheduled)
 		}
 	})
 }

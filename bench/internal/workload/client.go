@@ -9,7 +9,7 @@ import (
 	"os/exec"
 )
 
-// ClientVariable, in the environment, makes the program the other end of a whole-program
+// ClientVariable is an environment variable that makes the program the other end of a whole-program
 // workload, so that it shares no scheduler or heap with what is measured. It holds a clientOrder.
 const ClientVariable = "TICKLOOP_BENCH_CLIENT"
 

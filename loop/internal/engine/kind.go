@@ -74,10 +74,8 @@ func beginsWithTimer(t reflect.Type) bool {
 // unarmed. Bind panics if it is pending or its callback is running.
 func (k Kind[T]) Bind(owner *T, q *Queue) { k.BindShard(owner, q, shardByAddress(timerIn(owner))) }
 
-// BindLocal is Bind with the shard of the caller's processor.
-func (k Kind[T]) BindLocal(owner *T, q *Queue) { k.BindShard(owner, q, LocalShard()) }
-
-// Start is BindLocal and ResetFrom, for a timer that is new and not lazy.
+// Start binds a timer that is new and not lazy to the shard of the caller's processor, and arms it
+// as ResetFrom does.
 func (k Kind[T]) Start(owner *T, q *Queue, r Reading, d time.Duration) {
 	q.start(timerIn(owner), k.flags, r, d)
 }

@@ -89,7 +89,10 @@ func (t *Timer) Reset(d time.Duration) bool {
 	reading := engine.Read()
 	now := t.timer.Engine().At(reading)
 	when := engine.After(now, d)
-	return t.timer.Extend(when) || t.timer.Arm(when, now)
+	if d <= 0 {
+		return t.timer.Arm(when, now)
+	}
+	return t.timer.Extend(when) || t.timer.Lock().ArmAndUnlock(when, now) // Arm, without the call
 }
 
 // ResetAt is Reset(time.Until(when)), except that the zero time disarms, as on a net.Conn.

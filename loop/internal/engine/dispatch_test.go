@@ -16,16 +16,16 @@ const (
 )
 
 // workInTurns gives one worker a backlog in each shard, and returns whose callbacks it ran.
-func workInTurns(t *testing.T, each int, shards func(e fixture) []Shard) (ran []int) {
+func workInTurns(t *testing.T, each int, shards func(e fixture) []*shard) (ran []int) {
 	e := newFixture(t, func(c *Config) { c.Shards = 4 })
 	defer e.close()
 	for i, s := range shards(e) {
 		for range each {
-			timer := e.timer(s.s.queue, s.Number(), func() {
+			timer := e.timer(s.queue, s.number, func() {
 				ran = append(ran, i)
 				time.Sleep(time.Duration(shardTurn) / 5)
 			})
-			s.s.enqueue(&timer.Timer, 0) // which wakes no worker
+			s.enqueue(&timer.Timer, 0) // which wakes no worker
 		}
 	}
 	d := (*dispatcher)(e.Engine)
@@ -39,8 +39,8 @@ func workInTurns(t *testing.T, each int, shards func(e fixture) []Shard) (ran []
 
 func TestShardsTakeTurnsAtAWorker(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		ran := workInTurns(t, 100, func(e fixture) []Shard {
-			return []Shard{e.Worker.Shard(0), e.Worker.Shard(2), e.Worker.Shard(3)}
+		ran := workInTurns(t, 100, func(e fixture) []*shard {
+			return []*shard{&e.Worker.shards[0], &e.Worker.shards[2], &e.Worker.shards[3]}
 		})
 		if len(ran) != 300 {
 			t.Fatalf("%d of 300 callbacks ran", len(ran))
@@ -59,8 +59,8 @@ func TestShardsTakeTurnsAtAWorker(t *testing.T) {
 
 func TestJobsAndTimersGetHalfOfAWorkerEach(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		ran := workInTurns(t, 100, func(e fixture) []Shard {
-			return []Shard{e.Worker.Shard(1), e.Job.Shard(0), e.Job.Shard(1), e.Job.Shard(2)}
+		ran := workInTurns(t, 100, func(e fixture) []*shard {
+			return []*shard{&e.Worker.shards[1], &e.Job.shards[0], &e.Job.shards[1], &e.Job.shards[2]}
 		})
 		for round := range slices.Chunk(ran[:200], 10) {
 			if timers := len(slices.DeleteFunc(slices.Clone(round), func(i int) bool { return i != 0 })); timers != 5 {

@@ -37,7 +37,7 @@ func newQueue(e *Engine, shards int, slack deadline.Slack) *Queue {
 }
 
 func (q *Queue) start(t *Timer, kindFlags uint8, r Reading, d time.Duration) {
-	s := &q.shards[LocalShard()&(len(q.shards)-1)]
+	s := &q.shards[shardOfNew(t)&(len(q.shards)-1)]
 	t.shard, t.entry.Flags = s, kindFlags
 	now := q.engine.At(r)
 	when := After(now, d)
@@ -48,9 +48,6 @@ func (q *Queue) start(t *Timer, kindFlags uint8, r Reading, d time.Duration) {
 	s.mu.Lock()
 	s.armAndUnlock(t, when, now)
 }
-
-// Shard returns the shard of this number.
-func (q *Queue) Shard(number int) Shard { return Shard{&q.shards[number]} }
 
 func (q *Queue) onWorkers() bool { return q == q.engine.Worker || q == q.engine.Job }
 

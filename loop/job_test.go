@@ -42,6 +42,9 @@ func (tr *jobTrace) work(d time.Duration) JobFunc {
 		tr.starts = append(tr.starts, time.Since(tr.start))
 		tr.scheduled = append(tr.scheduled, ScheduledTime(ctx))
 		tr.mu.Unlock()
+		if d == 0 {
+			return nil // in a bubble, two Go timers that are due at once can crash Go 1.26's race detector
+		}
 		select {
 		case <-time.After(d):
 			return nil

@@ -109,7 +109,7 @@ func BenchmarkJobFootprint(b *testing.B) {
 	for _, named := range []bool{false, true} {
 		b.Run("named="+strconv.FormatBool(named), func(b *testing.B) {
 			for b.Loop() {
-				waiting, left := jobFootprint(jobBenchLoop(b), 1_000_000, named)
+				waiting, left := jobFootprint(jobBenchLoop(b), scaled(scaled(1_000_000)), named)
 				b.ReportMetric(waiting, "B/job")
 				b.ReportMetric(left, "B/canceled")
 			}

@@ -8,8 +8,21 @@ import (
 	"github.com/tickloop/tickloop/loop/internal/deadline"
 )
 
-// shardTurn is how long a worker stays with one shard while it has due timers.
-const shardTurn = int64(50 * time.Microsecond)
+const (
+	// shardTurn is how long a worker stays with one shard while it has due timers.
+	shardTurn = int64(50 * time.Microsecond)
+
+	// Reading the clock costs more than a quick callback. So after two readings this close
+	// together, the second also serves for the next untimedCalls.
+	quickCalls   = int64(4 * time.Microsecond)
+	untimedCalls = 7
+)
+
+// turn is what is left of a worker's stay with one shard.
+type turn struct {
+	left    int32 // in nanoseconds, at the last reading of the clock
+	untimed int32 // how many more calls go by that reading
+}
 
 // dispatcher is an engine as the pool's source of tasks. Workers serve the Worker and Job queues
 // in turn, and within each the ready shards in turn. So a backlog in one delays the others by a
@@ -40,7 +53,7 @@ func (d *dispatcher) Take() (call, bool) {
 			s, limit = q.earliestShard(ready)
 		}
 		if c, ok := s.take(limit, now); ok {
-			c.switchAt = now + shardTurn
+			c.turn.left = int32(shardTurn)
 			return c, true
 		}
 	}
@@ -73,15 +86,25 @@ func (d *dispatcher) Run(c call, more bool) (next call, ok bool) {
 	if !c.run((*Engine).ReportPanic) {
 		return call{}, false
 	}
-	if more && s.firstDue.Load() != deadline.Never && !d.pool.AtLimit() {
-		if now := d.Now(); now < c.switchAt {
-			next, ok = s.finishAndTake(c.timer, now)
-			next.switchAt = c.switchAt
-			return next, ok
+	if !more || s.firstDue.Load() == deadline.Never || d.pool.AtLimit() {
+		s.finish(c.timer)
+		return call{}, false
+	}
+	now, turn := c.now, c.turn
+	if turn.untimed--; turn.untimed < 0 {
+		now = d.Now()
+		took := now - c.now
+		if took >= int64(turn.left) {
+			s.finish(c.timer)
+			return call{}, false
+		}
+		if turn.left -= int32(took); took < quickCalls {
+			turn.untimed = untimedCalls
 		}
 	}
-	s.finish(c.timer)
-	return call{}, false
+	next, ok = s.finishAndTake(c.timer, now)
+	next.turn = turn
+	return next, ok
 }
 
 // run calls the callback, and reports whether it returned. If it panics or ends the goroutine,

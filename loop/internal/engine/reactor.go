@@ -23,6 +23,9 @@ const (
 	// With a backlog, the reactor yields after a time slice, so that the goroutines that it has
 	// woken can run. It goes on after them, or after this long.
 	longestYield = int64(250 * time.Microsecond)
+	// The reactor expires timers for this long before it spawns a worker to run them meanwhile.
+	// Usually it is done by then, and runs them itself.
+	longestAlone = int64(150 * time.Microsecond)
 
 	// Spawning a second worker wakes a second thread, which doubles the cost of a wake-up. So
 	// where timers are dense, the first worker runs alone for up to soloTime. If it blocks, the
@@ -141,7 +144,7 @@ func (e *Engine) runPasses(now int64) (next deadline.Plan, backlog bool) {
 			e.alarm.release(deadline.Exactly(0)) // at once, on a new goroutine
 		}
 	}()
-	until := now + int64(e.pool.TimeSlice())
+	until, spawnAt := now+int64(e.pool.TimeSlice()), now+longestAlone
 	for {
 		behind := e.pass(now, until)
 		now = e.Now()
@@ -154,7 +157,7 @@ func (e *Engine) runPasses(now int64) (next deadline.Plan, backlog bool) {
 			return next, backlog
 		}
 		e.alarm.cancelSleep()
-		if behind {
+		if behind && now >= spawnAt {
 			e.pool.Wake()
 		}
 	}

@@ -39,7 +39,7 @@ type shard struct {
 
 	// These two are written under mu, and may be read without it.
 	nextCheck yieldsync.Int64 // advance has nothing to do before this
-	firstDue  yieldsync.Int64 // the deadline at the head of the due list, or Never
+	firstDue  yieldsync.Int64 // the deadline at the head of the due list or before it, or Never
 
 	closed       bool
 	holdsRunning bool // each running callback has a Hold on the engine
@@ -55,9 +55,10 @@ type shard struct {
 
 // call is a callback that take has started and finish must end.
 type call struct {
-	timer    *Timer
-	fire     func(*Timer)
-	switchAt int64 // from this time on, the worker serves another shard next
+	timer *Timer
+	fire  func(*Timer)
+	now   int64 // the last reading of the clock before it started
+	turn  turn
 }
 
 // stopWaiter is a StopWait that found the callback running.
@@ -118,7 +119,7 @@ func (s *shard) publishNextCheck(t *Timer) (by int64) {
 	return s.store.Limit(&t.entry)
 }
 
-// publishDue follows every change to the head of the due list.
+// publishDue follows every change to the head of the due list, except within a worker's turn.
 func (s *shard) publishDue() {
 	when := int64(deadline.Never)
 	if e := s.store.FirstDue(); e != nil {
@@ -209,7 +210,7 @@ func (s *shard) plan() deadline.Plan {
 // turns out to be running or postponed, so try again while the shard is ready.
 func (s *shard) take(limit, now int64) (call, bool) {
 	s.mu.Lock()
-	return s.takeAndUnlock(limit, now)
+	return s.takeAndUnlock(limit, now, true)
 }
 
 // finish ends a call. From here on the timer's owner may reuse its memory.
@@ -219,29 +220,31 @@ func (s *shard) finish(t *Timer) {
 	s.mu.Unlock()
 }
 
-// finishAndTake does both under one hold of the lock. If the lock is contended it only finishes,
-// so that the worker goes to another shard or leaves the pool.
+// finishAndTake does both under one hold of the lock, for a timer that was due by now. If the lock
+// is contended it only finishes, so that the worker goes to another shard or leaves the pool.
 func (s *shard) finishAndTake(t *Timer, now int64) (call, bool) {
 	if !s.mu.TryLock() {
 		s.finish(t)
 		return call{}, false
 	}
 	s.finishLocked(t)
-	return s.takeAndUnlock(anyDeadline, now)
+	return s.takeAndUnlock(now, now, false)
 }
 
 // anyDeadline is the limit that every due timer meets.
 const anyDeadline = deadline.Never - 1
 
-func (s *shard) takeAndUnlock(limit, now int64) (c call, ok bool) {
-	when := s.firstDue.Load()
-	if when > limit {
+// takeAndUnlock may leave firstDue early unless publish is set, which saves an atomic store. Whoever
+// goes by that time then takes nothing, and so corrects it.
+func (s *shard) takeAndUnlock(limit, now int64, publish bool) (c call, ok bool) {
+	if s.firstDue.Load() == deadline.Never {
 		s.mu.Unlock()
 		return call{}, false
 	}
 	e := s.store.FirstDue()
 	t := timerOf(e)
-	switch {
+	switch when := e.When(); {
+	case when > limit:
 	case e.Flags&running != 0:
 		s.store.PopDue()
 		e.Flags |= deferred
@@ -256,9 +259,11 @@ func (s *shard) takeAndUnlock(limit, now int64) (c call, ok bool) {
 		s.pending--
 		s.running = append(s.running, t)
 		s.lateness.Record(time.Duration(max(now-when, 0)))
-		c, ok = call{timer: t, fire: s.engine.kindOf(t).fire}, true
+		c, ok = call{timer: t, fire: s.engine.kindOf(t).fire, now: now}, true
 	}
-	s.publishDue()
+	if publish || !ok || s.store.DueCount() == 0 {
+		s.publishDue()
+	}
 	s.mu.Unlock()
 	return c, ok
 }

@@ -26,7 +26,9 @@ type epoll struct {
 	wall    Timer
 	goTimer *time.Timer
 	wake    func()
-	tuner   wakeTuner
+
+	tuner    wakeTuner
+	backstop backstop
 
 	transient bool // a goroutine stays in Wait only while near or watching
 	near      atomic.Bool
@@ -57,7 +59,9 @@ func NewEpoll(kernel Kernel, wake func(), transient bool) (Poller, error) {
 	p := &epoll{kernel: kernel, set: os.NewFile(uintptr(epfd), "epoll"), wake: wake, transient: transient}
 	p.collect = p.collectReady
 	p.goTimer = stoppedTimer(func() {
-		p.tuner.woke(p.waiting.Load(), time.Now())
+		if now := time.Now(); p.tuner.woke(p.waiting.Load(), now) {
+			p.backstop.woke(false, now)
+		}
 		wake()
 	})
 	if err := p.open(epfd); err != nil {
@@ -91,6 +95,7 @@ func (p *epoll) MaxEarly() time.Duration { return maxEarlyOffset }
 func (p *epoll) Arm(delay time.Duration, precise bool) error {
 	p.setNeed(&p.near, delay <= nearWakeup)
 	if delay <= 0 {
+		p.backstop.forget()
 		p.goTimer.Reset(0) // which wakes an idle scheduler by itself
 		return nil
 	}
@@ -98,7 +103,9 @@ func (p *epoll) Arm(delay time.Duration, precise bool) error {
 	early, fallback, useTimerfd := p.tuner.plan(now, delay, precise)
 	// The Go timer comes first, so that it is due by the time the timerfd ends the scheduler's
 	// sleep. Setting it may wake a thread, which takes microseconds.
-	p.goTimer.Reset(delay - early)
+	if after, set := p.backstop.plan(now, delay, !precise && useTimerfd); set {
+		p.goTimer.Reset(delay - early + after)
+	}
 	if !useTimerfd {
 		return nil
 	}
@@ -112,6 +119,7 @@ const goTimerMargin = time.Microsecond
 // Disarm leaves the timerfd to expire, which costs less than the call to disarm it.
 func (p *epoll) Disarm() {
 	p.setNeed(&p.near, false)
+	p.backstop.forget()
 	p.goTimer.Stop()
 }
 
@@ -168,7 +176,9 @@ func (p *epoll) Wait() (Source, error) {
 			_, _ = p.wall.Read()
 			return sources, nil
 		case sources != 0:
-			p.tuner.woke(false, time.Now())
+			if now := time.Now(); p.tuner.woke(false, now) {
+				p.backstop.woke(true, now)
+			}
 			return sources, nil
 		}
 	}

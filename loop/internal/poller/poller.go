@@ -14,6 +14,7 @@ type Poller interface {
 	// Arm sets the wake-up, in place of the one set before. The caller serialises Arm and Disarm.
 	// After an error the wake-up still comes, less precisely. With precise, it may come up to
 	// MaxEarly too soon, to make up for the time that a processor takes to leave its sleep.
+	// Without, it may now and then be a few milliseconds late: see backstop.
 	Arm(delay time.Duration, precise bool) error
 	// Disarm cancels the wake-up. Wait may report it all the same.
 	Disarm()

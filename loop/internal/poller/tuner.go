@@ -57,13 +57,14 @@ func (t *wakeTuner) plan(now time.Time, delay time.Duration, precise bool) (earl
 	return 0, 0, true
 }
 
-// woke records a wake-up, and whether the Go timer came ahead of a goroutine on the timerfd.
-func (t *wakeTuner) woke(goTimerWon bool, now time.Time) {
+// woke records a wake-up, and whether the Go timer came ahead of a goroutine on the timerfd. It
+// reports whether this is the first news of that wake-up.
+func (t *wakeTuner) woke(goTimerWon bool, now time.Time) (first bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	late := now.Sub(t.target)
 	if t.target.IsZero() || late < -max(t.earlyOffset, busyOffset) {
-		return // it was for an earlier target
+		return false // it was for an earlier target
 	}
 	t.target = time.Time{}
 	switch {
@@ -82,4 +83,5 @@ func (t *wakeTuner) woke(goTimerWon bool, now time.Time) {
 	} else if t.setEarly && !goTimerWon {
 		t.earlyOffset = min(t.earlyOffset+offsetGain, maxEarlyOffset)
 	}
+	return true
 }

@@ -1,0 +1,72 @@
+package poller
+
+import (
+	"sync"
+	"time"
+)
+
+const (
+	// Only wake-ups this close together are worth the risk of backstopDelay.
+	denseGap = 1250 * time.Microsecond
+	// backstopDelay is the most that a wake-up is late if the timerfd fails to bring it.
+	backstopDelay = 4 * time.Millisecond
+	// The process counts as idle once the timerfd has brought so many wake-ups in a row.
+	idleStreak = 16
+
+	// After the backstop was needed, there is none for a time that doubles between these.
+	minBackstopPause = time.Second
+	maxBackstopPause = time.Minute
+)
+
+// A backstop spares the Go timer, which wakes two more threads each time that it is set and so
+// doubles the cost of a wake-up. Where shared wake-ups follow each other closely in an idle
+// process, the timerfd alone brings them. The Go timer is then only set now and again, a little
+// further on, in case every processor turns busy or a callback blocks the waiting goroutine.
+type backstop struct {
+	mu          sync.Mutex
+	at          time.Time // zero unless the Go timer is a backstop
+	streak      int
+	pause       time.Duration
+	pausedUntil time.Time
+}
+
+// plan returns how long after a wake-up that is delay away to set the Go timer, or false to leave
+// it as it is.
+func (b *backstop) plan(now time.Time, delay time.Duration, shared bool) (after time.Duration, set bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if !shared || delay > denseGap || b.streak < idleStreak || now.Before(b.pausedUntil) {
+		b.at = time.Time{}
+		return 0, true
+	}
+	if lead := b.at.Sub(now.Add(delay)); lead >= backstopDelay/8 && lead <= backstopDelay {
+		return 0, false
+	}
+	b.at = now.Add(delay + backstopDelay)
+	return backstopDelay, true
+}
+
+// forget records that the Go timer was stopped, or set without a plan.
+func (b *backstop) forget() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.at = time.Time{}
+}
+
+// woke records which of the two timers brought a wake-up.
+func (b *backstop) woke(byTimerfd bool, now time.Time) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if byTimerfd {
+		b.streak = min(b.streak+1, idleStreak)
+		return
+	}
+	if !b.at.IsZero() {
+		if now.Sub(b.pausedUntil) > maxBackstopPause {
+			b.pause = 0
+		}
+		b.pause = min(max(2*b.pause, minBackstopPause), maxBackstopPause)
+		b.pausedUntil = now.Add(b.pause)
+	}
+	b.at, b.streak = time.Time{}, 0
+}

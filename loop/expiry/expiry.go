@@ -118,7 +118,7 @@ func (m *Map[K, V]) put(k K, v V, ttl time.Duration, replace bool) (old V, live 
 	var previous entry[K, V]
 	e, at := s.table.find(hash, k)
 	if e == nil {
-		s.table.insert(fresh)
+		s.table.insert(at, fresh)
 	} else {
 		previous, live = *e, e.deadline > now
 		if live && !replace {

@@ -42,28 +42,39 @@ func (x *index) prefetch(hashes []uint32) {
 	runtime.KeepAlive(sum)
 }
 
-func (x *index) insert(added slot) {
-	if len(x.segments) == 0 {
+// A position is a slot of a segment. It is good until the index next changes.
+type position struct {
+	segment *segment // nil while the index has none
+	i       int
+}
+
+func (p position) slot() *slot { return &p.segment.slots[p.i] }
+
+// locate returns the position of a slot that is in x.
+func (x *index) locate(wanted slot) position {
+	s := x.segmentOf(wanted.hash)
+	return position{s, s.locate(wanted)}
+}
+
+// insert fills the free position at which a search for the hash ended.
+func (x *index) insert(at position, added slot) {
+	if at.segment == nil {
 		x.segments = []segment{newSegment(0)}
-	} else if x.count >= splitAbove*len(x.segments) {
-		x.split()
+		at = position{&x.segments[0], x.segments[0].home(added.hash)}
 	}
-	s := x.segmentOf(added.hash)
-	if s.crowded() {
+	s := at.segment
+	*at.slot() = added
+	if s.count++; s.crowded() {
 		*s = merged(*s)
 	}
-	s.insert(added)
-	x.count++
+	if x.count++; x.count > splitAbove*len(x.segments) {
+		x.split()
+	}
 }
 
-func (x *index) renumber(old slot, entry uint32) {
-	s := x.segmentOf(old.hash)
-	s.slots[s.locate(old)].entry = entry
-}
-
-func (x *index) remove(old slot) {
-	s := x.segmentOf(old.hash)
-	s.remove(s.locate(old))
+func (x *index) remove(at position) {
+	s := at.segment
+	s.remove(at.i)
 	x.count--
 	if s.sparse() {
 		*s = merged(*s)

@@ -5,14 +5,15 @@ import "slices"
 type entry[K comparable, V any] struct {
 	value    V
 	key      K
-	hash     uint32 // never zero
+	hash     uint32 // zero only in a hole
 	deadline int64
 }
 
 // A table finds entries by key, and finds those that are due. It knows no clock or lock. The zero
 // table is empty.
 //
-// Entries are numbered from zero with no gaps: the last takes the place of one that is removed.
+// Entries are numbered from zero. One that is removed leaves a hole for the next to be inserted,
+// or if there are many holes, the last takes its place.
 // They lie in chunks, with no pointer for each, so with pointer-free keys and values the collector
 // does not look inside.
 //
@@ -23,11 +24,13 @@ type table[K comparable, V any] struct {
 	index  index
 	chunks []chunk[K, V] // there may be one more than the entries need
 	bounds minTree       // a leaf for each chunk
+	holes  []uint32      // the numbers of entries that have no hash, and are never due
 }
 
 const (
 	groupSize = 8
 	chunkSize = 32 * groupSize
+	maxHoles  = 32
 )
 
 type chunk[K comparable, V any] struct {
@@ -38,26 +41,31 @@ type chunk[K comparable, V any] struct {
 // earliest returns a lower bound on the deadlines.
 func (t *table[K, V]) earliest() int64 { return t.bounds.min() }
 
+// size returns the number of entries and holes.
+func (t *table[K, V]) size() int { return t.index.count + len(t.holes) }
+
 func (t *table[K, V]) at(n uint32) *entry[K, V] { return &t.chunks[n/chunkSize].entries[n%chunkSize] }
 
-// find returns key's entry, due or not, or nil. The entry and its number are good until the next
-// insert, remove or sweep.
-func (t *table[K, V]) find(hash uint32, key K) (_ *entry[K, V], n uint32) {
-	if t.index.count == 0 {
-		return nil, 0
+// find returns key's entry, due or not, and its position in the index. If there is none, it returns
+// nil and the position for one. Both are good until the next insert, remove or sweep.
+func (t *table[K, V]) find(hash uint32, key K) (*entry[K, V], position) {
+	if len(t.index.segments) == 0 {
+		return nil, position{}
 	}
 	s := t.index.segmentOf(hash)
-	for i := s.home(hash); s.slots[i].hash != 0; i = s.after(i) {
+	i := s.home(hash)
+	for ; s.slots[i].hash != 0; i = s.after(i) {
 		if found := s.slots[i]; found.hash == hash {
 			if e := t.at(found.entry); e.key == key {
-				return e, found.entry
+				return e, position{s, i}
 			}
 		}
 	}
-	return nil, 0
+	return nil, position{s, i}
 }
 
-func (t *table[K, V]) setDeadline(n uint32, deadline int64) {
+func (t *table[K, V]) setDeadline(at position, deadline int64) {
+	n := at.slot().entry
 	e := t.at(n)
 	if deadline < e.deadline {
 		t.lowerBounds(n, deadline)
@@ -72,26 +80,44 @@ func (t *table[K, V]) lowerBounds(n uint32, deadline int64) {
 	}
 }
 
-// insert adds an entry whose key is absent.
-func (t *table[K, V]) insert(e entry[K, V]) {
-	n := uint32(t.index.count)
-	if int(n/chunkSize) == len(t.chunks) {
-		t.addChunk()
+// insert adds an entry whose key is absent, at the position that find gave.
+func (t *table[K, V]) insert(at position, e entry[K, V]) {
+	n := uint32(t.size())
+	if last := len(t.holes) - 1; last >= 0 {
+		n, t.holes = t.holes[last], t.holes[:last]
+		*t.at(n) = e
+	} else {
+		if int(n/chunkSize) == len(t.chunks) {
+			t.addChunk()
+		}
+		c := &t.chunks[n/chunkSize]
+		c.entries = append(c.entries, e)
 	}
-	c := &t.chunks[n/chunkSize]
-	c.entries = append(c.entries, e)
 	t.lowerBounds(n, e.deadline)
-	t.index.insert(slot{e.hash, n})
+	t.index.insert(at, slot{e.hash, n})
 }
 
-func (t *table[K, V]) remove(n uint32) {
-	e, last := t.at(n), uint32(t.index.count-1)
-	t.index.remove(slot{e.hash, n})
-	if n != last {
-		*e = *t.at(last)
-		t.index.renumber(slot{e.hash, last}, n)
+func (t *table[K, V]) remove(at position) {
+	n := at.slot().entry
+	t.index.remove(at)
+	*t.at(n) = entry[K, V]{deadline: never}
+	if t.holes = append(t.holes, n); len(t.holes) > maxHoles {
+		t.shrink()
+	}
+}
+
+// shrink gives up the last number. If an entry has it, that moves to the newest hole.
+func (t *table[K, V]) shrink() {
+	last, hole := uint32(t.size()-1), len(t.holes)-1
+	if e := t.at(last); e.hash == 0 {
+		hole = slices.Index(t.holes, last)
+	} else {
+		n := t.holes[hole]
+		*t.at(n) = *e
+		t.index.locate(slot{e.hash, last}).slot().entry = n
 		t.lowerBounds(n, e.deadline)
 	}
+	t.holes = slices.Delete(t.holes, hole, hole+1)
 	c := &t.chunks[last/chunkSize]
 	c.entries[last%chunkSize] = entry[K, V]{}
 	c.entries = c.entries[:last%chunkSize]
@@ -132,10 +158,10 @@ func (t *table[K, V]) sweep(now int64, due []entry[K, V]) []entry[K, V] {
 	for group, bound := range bounds {
 		if bound <= now {
 			bound = never
-			for n := i*chunkSize + group*groupSize; n < min(i*chunkSize+(group+1)*groupSize, t.index.count); {
+			for n := i*chunkSize + group*groupSize; n < min(i*chunkSize+(group+1)*groupSize, t.size()); {
 				if e := t.at(uint32(n)); e.deadline <= now && len(due) < limit {
 					due = append(due, *e)
-					t.remove(uint32(n))
+					t.remove(t.index.locate(slot{e.hash, uint32(n)}))
 				} else {
 					bound = min(bound, e.deadline)
 					n++
@@ -157,7 +183,7 @@ func (t *table[K, V]) prefetchDue(i int, now int64) {
 	for group, bound := range c.bounds {
 		for k := group * groupSize; bound <= now && k < min((group+1)*groupSize, len(c.entries)); k++ {
 			if e := &c.entries[k]; e.deadline <= now {
-				hashes = append(hashes, e.hash, t.at(uint32(t.index.count-1-len(hashes)/2)).hash)
+				hashes = append(hashes, e.hash, t.at(uint32(t.size()-1-len(hashes)/2)).hash)
 			}
 		}
 	}

@@ -34,7 +34,7 @@ func checkShape(t *testing.T, tb *table[int, int]) {
 	if n := len(tb.index.segments); total != tb.index.count || total > n*splitAbove || n > 1 && total < n*mergeBelow {
 		t.Fatalf("the index counts %d, and holds %d in %d segments", tb.index.count, total, n)
 	}
-	if len(tb.chunks) > total/chunkSize+2 {
+	if len(tb.chunks) > (total+maxHoles)/chunkSize+2 {
 		t.Fatalf("%d chunks for %d entries", len(tb.chunks), total)
 	}
 }
@@ -71,7 +71,7 @@ func TestTableAgainstBruteForce(t *testing.T) {
 				fresh := entry[int, int]{key: key, hash: c.hash(key), value: step, deadline: now + rng.Int64N(1000)}
 				switch {
 				case !present && (growing || rng.IntN(50) == 0):
-					tb.insert(fresh)
+					tb.insert(at, fresh)
 					model[key] = fresh
 				case present && rng.IntN(4) == 0:
 					tb.remove(at)
@@ -120,7 +120,8 @@ func TestScanSurvivesSplitsAndMerges(t *testing.T) {
 		size := 0
 		resize := func(want int) {
 			for ; size < want; size++ {
-				tb.insert(entry[int, int]{key: size, hash: hash(size)})
+				_, at := tb.find(hash(size), size)
+				tb.insert(at, entry[int, int]{key: size, hash: hash(size)})
 			}
 			for ; size > want; size-- {
 				_, at := tb.find(hash(size-1), size-1)

@@ -28,13 +28,18 @@ func workInTurns(t *testing.T, each int, shards func(e fixture) []*shard) (ran [
 			s.enqueue(&timer.Timer, 0) // which wakes no worker
 		}
 	}
+	e.work()
+	return ran
+}
+
+// work is one worker that spawns no other.
+func (e fixture) work() {
 	d := (*dispatcher)(e.Engine)
 	for c, ok := d.Take(); ok; c, ok = d.Take() {
 		for ok {
 			c, ok = d.Run(c, true)
 		}
 	}
-	return ran
 }
 
 func TestShardsTakeTurnsAtAWorker(t *testing.T) {
@@ -133,6 +138,65 @@ func TestSoloEndsWithTheNextWakeUp(t *testing.T) {
 		time.Sleep(time.Second)
 		if started.Load() != 2 {
 			t.Errorf("%d of 2 callbacks started", started.Load())
+		}
+	})
+}
+
+func TestQuickCallbacksShareAReadingButNotWithATimerThatCameDueSince(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		e := newFixture(t)
+		defer e.close()
+		s := &e.Worker.shards[0]
+		enqueue := func(f func()) { s.enqueue(&e.timer(e.Worker, 0, f).Timer, e.Now()) } // which wakes no worker
+		enqueue(func() {})
+		enqueue(func() {
+			time.Sleep(time.Second)
+			enqueue(func() {})
+			time.Sleep(3 * ms)
+		})
+		e.work()
+		if got := e.Stats().Lateness.Sum; got != 3*ms {
+			t.Errorf("the callbacks were %v late in all, want 3ms", got)
+		}
+	})
+}
+
+func TestSlowCallbacksAreEachTimedSoonAfterQuickOnes(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		e := newFixture(t)
+		defer e.close()
+		const slow = 100
+		for i := range 1 + slow {
+			timer := e.timer(e.Worker, 0, func() { time.Sleep(time.Duration(min(i, 1)) * ms) })
+			timer.shard.enqueue(&timer.Timer, 0)
+		}
+		e.work()
+		exact := slow * (slow - 1) / 2 * ms
+		if lost := exact - e.Stats().Lateness.Sum; lost < 0 || lost > 7*(7+1)/2*ms {
+			t.Errorf("%v of the lateness went uncounted, more than that of 7 callbacks", lost)
+		}
+	})
+}
+
+func TestAtTheLimitOrderHoldsAfterAWorkersTurn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		e := newFixture(t, withWorkers(1))
+		defer e.close()
+		time.Sleep(time.Second)
+		var ran []int64
+		for due, shard := range []int{0, 0, 1, 0} {
+			timer := e.timer(e.Worker, shard, func() { ran = append(ran, int64(due)) })
+			timer.shard.enqueue(&timer.Timer, int64(due))
+		}
+		d := (*dispatcher)(e.Engine)
+		c, _ := e.Worker.shards[0].take(anyDeadline, e.Now())
+		c.turn.left = int32(shardTurn)
+		c, _ = d.Run(c, true) // takes the second, and does not publish the time of the last
+		d.Run(c, false)
+		e.pool.Wake()
+		synctest.Wait()
+		if !slices.IsSorted(ran) || len(ran) != 4 {
+			t.Errorf("ran %v", ran)
 		}
 	})
 }

@@ -216,3 +216,25 @@ func TestTransientPollerHoldsAWaiterOnlyWhileItNeedsOne(t *testing.T) {
 	must(t, p.WatchWall(time.Time{}))
 	p.want(results, 0)
 }
+
+// With nobody in Wait, only the Go timer can bring these wake-ups.
+func TestBackstopBringsAWakeupThatNobodyWaitsFor(t *testing.T) {
+	for name, meanwhile := range map[string]func(watched){
+		"left as it was":      func(watched) {},
+		"after Disarm":        watched.Disarm,
+		"after a far wake-up": func(p watched) { must(p.t, p.Arm(time.Hour, true)) },
+		"after one at once": func(p watched) {
+			must(p.t, p.Arm(0, false))
+			receive(p.t, p.wakes)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := openEpoll(t, System())
+			p.epoll().backstop.seeIdle(time.Now())
+			must(t, p.Arm(time.Millisecond, false))
+			meanwhile(p)
+			must(t, p.Arm(time.Millisecond, false))
+			receive(t, p.wakes)
+		})
+	}
+}

@@ -7,6 +7,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/tickloop/tickloop/loop/internal/gotime"
 	"github.com/tickloop/tickloop/loop/internal/wakeup"
 	"github.com/tickloop/tickloop/timerfd"
 )
@@ -32,7 +33,7 @@ func (q *Queue[T]) Fd() (int, error) {
 	switch {
 	case q.closed:
 		return -1, fmt.Errorf("local: Fd after Close: %w", fs.ErrClosed)
-	case !hasMonotonic(q.clock.base):
+	case gotime.Bubble() != "":
 		return -1, fmt.Errorf("local: a descriptor cannot follow testing/synctest's time, use C: %w", errors.ErrUnsupported)
 	case q.alarm.fd == nil:
 		fd, err := timerfd.New(timerfd.Monotonic)

@@ -3,6 +3,8 @@ package local
 import (
 	"math"
 	"time"
+
+	"github.com/tickloop/tickloop/loop/internal/gotime"
 )
 
 // A tick is a nanosecond. Ticks reach 292 years to either side of the clock's base; times beyond
@@ -43,17 +45,13 @@ func newClock() clock {
 	return clock{base: base, recent: instant{baseTick, base}}
 }
 
-func hasMonotonic(t time.Time) bool {
-	return t != t.Round(0) // Equal would ignore the reading looked for
-}
-
 func (c *clock) now() time.Time { return c.base.Add(time.Since(c.base)) }
 
 func (c *clock) tick(t time.Time) uint64 { return uint64(t.Sub(c.base)) + baseTick }
 
 // convert returns the tick of a caller's time.
 func (c *clock) convert(t time.Time) uint64 {
-	if !hasMonotonic(t) {
+	if !gotime.HasMonotonic(t) {
 		return c.tick(c.correct(t))
 	}
 	c.real, c.recent = true, instant{c.tick(t), t}

@@ -10,6 +10,7 @@ import (
 	"math/bits"
 	"time"
 
+	"github.com/tickloop/tickloop/loop/internal/gotime"
 	"github.com/tickloop/tickloop/wheel"
 )
 
@@ -57,9 +58,21 @@ func New[T any]() *Queue[T] { return &Queue[T]{clock: newClock()} }
 func (q *Queue[T]) Len() int { return q.count }
 
 // Reset arms t for d from now, and reports whether it was pending. Zero or less is due at once.
-// It reads the clock; to move many timers on one reading, use ResetAt.
+// It reads the clock; to move many timers on one reading, use ResetFrom.
 func (q *Queue[T]) Reset(t *Timer[T], d time.Duration) bool {
 	return q.ResetAt(t, q.clock.now().Add(max(d, 0)))
+}
+
+// ResetFrom is ResetAt(t, now.Add(d)), at half the cost when calls in a row have the same now.
+func (q *Queue[T]) ResetFrom(t *Timer[T], now time.Time, d time.Duration) bool {
+	if now != q.clock.recent.when && gotime.HasMonotonic(now) { // only the very same value has the same tick
+		q.clock.convert(now)
+	}
+	from := q.clock.recent.tick
+	if deadline := from + uint64(d); now == q.clock.recent.when && d > 0 && deadline > from && q.fitsWheel(deadline) {
+		return q.extend(t, deadline) || q.insert(t, instant{tick: deadline}, true)
+	}
+	return q.ResetAt(t, now.Add(d))
 }
 
 // ResetAt arms t for when, and reports whether it was pending. The zero time disarms, as on a
@@ -67,18 +80,28 @@ func (q *Queue[T]) Reset(t *Timer[T], d time.Duration) bool {
 // It panics if t is pending in another queue.
 func (q *Queue[T]) ResetAt(t *Timer[T], when time.Time) bool {
 	deadline := q.clock.recent.tick
-	if when != q.clock.recent.when { // only the very same value has the same tick
+	if when != q.clock.recent.when {
 		if when.IsZero() {
 			return q.Stop(t)
 		}
 		deadline = q.clock.convert(when)
 	}
-	forWheel := deadline > q.horizon && deadline != lastTick
-	if forWheel && t.queue == q && t.entry.Value == t && t.entry.Scheduled() && deadline >= t.entry.Deadline() {
-		t.deadline = deadline // it is filed again when its old place comes up
-		return true
+	forWheel := q.fitsWheel(deadline)
+	return forWheel && q.extend(t, deadline) || q.insert(t, instant{deadline, when}, forWheel)
+}
+
+func (q *Queue[T]) fitsWheel(deadline uint64) bool {
+	return deadline > q.horizon && deadline != lastTick
+}
+
+// extend moves a timer that is in the wheel, unless deadline is before its place there. It is
+// filed again when that place comes up.
+func (q *Queue[T]) extend(t *Timer[T], deadline uint64) bool {
+	if t.queue != q || t.entry.Value != t || !t.entry.Scheduled() || deadline < t.entry.Deadline() {
+		return false
 	}
-	return q.insert(t, instant{deadline, when}, forWheel)
+	t.deadline = deadline
+	return true
 }
 
 // insert files t anew, and reports whether it was pending.

@@ -74,7 +74,11 @@ func (s *simulation) change() {
 		case op < 7 && want:
 			when = old.Add(s.span())
 		}
-		got = s.queue.ResetAt(&s.timers[i], when)
+		if d := when.Sub(s.now); s.now.Add(d).Equal(when) && s.rng.IntN(2) == 0 {
+			got = s.queue.ResetFrom(&s.timers[i], s.now, d)
+		} else {
+			got = s.queue.ResetAt(&s.timers[i], when)
+		}
 		s.deadlines[i], s.armedInDue[i] = when, true
 	}
 	if got != want {

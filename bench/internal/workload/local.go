@@ -33,7 +33,7 @@ func (b *localBank) reset(i int, d time.Duration) bool {
 		b.now = time.Now()
 	}
 	b.moves++
-	return b.queue.ResetAt(&b.timers[i], b.now.Add(d))
+	return b.queue.ResetFrom(&b.timers[i], b.now, d)
 }
 
 // A Signal returns a function that blocks until it is time to call the queue's Due.

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"sync"
 
-	"github.com/tickloop/tickloop/loop/internal/engine"
+	"github.com/tickloop/tickloop/loop/internal/gotime"
 )
 
 var errDefaultLoop = errors.New("loop: the Default loop is shared and cannot be closed; make your own with New")
@@ -13,7 +13,7 @@ var (
 	processLoop = sync.OnceValue(newDefault)
 
 	bubbleLoopsMu sync.Mutex
-	bubbleLoops   map[string]*Loop // by engine.Bubble; nothing says when a bubble ends
+	bubbleLoops   map[string]*Loop // by gotime.Bubble; nothing says when a bubble ends
 )
 
 // Default returns the loop that a program and its libraries share. It starts at first use, with
@@ -23,7 +23,7 @@ var (
 // Each testing/synctest bubble has a default loop of its own, which follows the bubble's clock and
 // needs no closing.
 func Default() *Loop {
-	bubble := engine.Bubble()
+	bubble := gotime.Bubble()
 	if bubble == "" {
 		return processLoop()
 	}

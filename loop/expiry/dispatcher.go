@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tickloop/tickloop/loop"
+	"github.com/tickloop/tickloop/loop/internal/gotime"
 )
 
 // A dispatcher takes due entries out of the shards, and calls expired for them.
@@ -42,7 +43,7 @@ const batchWork = 1024
 
 func (d *dispatcher[K, V]) init(m *Map[K, V], l *loop.Loop, expired func(K, V)) {
 	d.m, d.expired, d.loopDone = m, expired, l.Done()
-	d.exact = m.base == m.base.Round(0) //nolint:staticcheck // only fake time has no monotonic reading
+	d.exact = gotime.Bubble() != ""
 	d.spares.New = func() any {
 		t := new(loop.Timer)
 		t.Init(l, d)

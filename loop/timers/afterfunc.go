@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/tickloop/tickloop/loop/internal/engine"
+	"github.com/tickloop/tickloop/loop/internal/gotime"
 	"github.com/tickloop/tickloop/loop/internal/pool"
 )
 
@@ -33,8 +34,7 @@ var processCallbacks = sync.OnceValue(func() *callbacks {
 // AfterFunc calls f in a goroutine of its own once d has passed, as [time.AfterFunc] does.
 func AfterFunc(d time.Duration, f func()) *Timer {
 	now := time.Now()
-	if now == now.Round(0) { //nolint:staticcheck // Equal would ignore the reading looked for
-		// There is no monotonic reading in a synctest bubble, nor on a clock past 2157.
+	if !gotime.HasMonotonic(now) { // as in a synctest bubble
 		return &newRuntimeTimer(time.AfterFunc(d, f)).Timer
 	}
 	c, t := processCallbacks(), &Timer{f: f}

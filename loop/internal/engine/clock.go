@@ -1,11 +1,10 @@
 package engine
 
 import (
-	"bytes"
-	"runtime"
 	"time"
 
 	"github.com/tickloop/tickloop/loop/internal/deadline"
+	"github.com/tickloop/tickloop/loop/internal/gotime"
 )
 
 // processStart lets Reset read the clock before it knows the timer's engine.
@@ -27,33 +26,16 @@ func newClock(timeNow func() time.Time, processStart time.Time) Clock {
 	base := timeNow()
 	c := Clock{base: base, timeNow: timeNow}
 	switch {
-	case !hasMonotonic(base) && Bubble() != "":
+	case !gotime.HasMonotonic(base) && gotime.Bubble() != "":
 		c.fake, c.origin = true, base.Sub(processStart)
-	case !hasMonotonic(processStart):
+	case !gotime.HasMonotonic(processStart):
 		c.byKernel, c.origin = true, kernelMonotonic()
-	case !hasMonotonic(base):
+	case !gotime.HasMonotonic(base):
 		c.origin = time.Since(processStart)
 	default:
 		c.origin = base.Sub(processStart)
 	}
 	return c
-}
-
-func hasMonotonic(t time.Time) bool {
-	return t != t.Round(0) // Equal would ignore the reading looked for
-}
-
-// Bubble returns the number of the caller's testing/synctest bubble, or "" outside one.
-func Bubble() string {
-	if hasMonotonic(time.Now()) {
-		return ""
-	}
-	// A real clock past 2157 has no monotonic reading either. Only the first line of a stack
-	// trace tells the two apart: "goroutine 7 [running, synctest bubble 2]:".
-	trace := make([]byte, 256)
-	header, _, _ := bytes.Cut(trace[:runtime.Stack(trace, false)], []byte("\n"))
-	_, rest, _ := bytes.Cut(header, []byte("synctest bubble "))
-	return string(rest[:len(rest)-len(bytes.TrimLeft(rest, "0123456789"))])
 }
 
 // Fake reports whether the clock is that of a synctest bubble.
@@ -82,7 +64,7 @@ func (c *Clock) At(r Reading) int64 {
 
 // follows reports whether now.Sub(c.base) is a reading of c.
 func (c *Clock) follows(now time.Time) bool {
-	return c.fake || hasMonotonic(now) && hasMonotonic(c.base) && !c.byKernel
+	return c.fake || gotime.HasMonotonic(now) && gotime.HasMonotonic(c.base) && !c.byKernel
 }
 
 // Deadline returns the deadline that is time.Until(when) from now, and now.

@@ -14,6 +14,8 @@ import (
 	"runtime"
 	"sync/atomic"
 	"time"
+
+	"github.com/tickloop/tickloop/loop/internal/gotime"
 )
 
 // A Request asks for the scheduler to be awake when one runtime timer is due. The zero Request
@@ -64,8 +66,7 @@ func Now() (now int64, ok bool) {
 		return 0, false
 	}
 	t := time.Now()
-	// Only in a bubble does time.Now lack the monotonic reading that Round(0) strips.
-	return int64(t.Sub(epoch)), t != t.Round(0)
+	return int64(t.Sub(epoch)), gotime.HasMonotonic(t)
 }
 
 // Since returns the time since a reading that [Now] reported true for. It is cheaper than Now.

@@ -13,6 +13,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/tickloop/tickloop/loop/internal/gotime"
 )
 
 // Explore plays a scenario once for each order in which its goroutines can take their steps, and
@@ -71,7 +73,7 @@ func exploring() *Order {
 	if o == nil {
 		return nil
 	}
-	if now := time.Now(); now != now.Round(0) { // Equal would ignore that reading
+	if gotime.HasMonotonic(time.Now()) {
 		return nil
 	}
 	return o

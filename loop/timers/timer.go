@@ -1,6 +1,7 @@
 package timers
 
 import (
+	"runtime"
 	"sync/atomic"
 	"time"
 	"unsafe"
@@ -58,6 +59,7 @@ func (t *Timer) Reset(d time.Duration) bool {
 		return t.resetCallback(d)
 	}
 	rt := t.asRuntimeTimer("Reset")
+	runtime.KeepAlive(cap(t.C)) // fetches the channel into the cache alongside the timer, not after it
 	pending := rt.std.Reset(d)
 	if isShort(d) {
 		rt.wakeAfter(d)

@@ -17,25 +17,25 @@ const packetSize = 1200
 type Pacer func(due []time.Time, packets int, send func(flow int) error) error
 
 // LocalPacer has a local.Timer for each flow.
-func LocalPacer(signal Signal) Pacer {
-	return func(due []time.Time, packets int, send func(int) error) error {
-		q, timers := local.New[int](), make([]local.Timer[int], len(due))
-		defer q.Close()
-		for flow := range timers {
-			timers[flow].Value = flow
-			q.ResetAt(&timers[flow], due[flow])
-		}
-		wait, err := signal(q)
-		for ; err == nil; err = wait() {
-			for t := range q.Due(time.Now()) {
-				if err, packets = send(t.Value), packets-1; err != nil || packets == 0 {
-					return err
-				}
-				q.ResetAt(t, due[t.Value])
-			}
-		}
-		return err
+func LocalPacer(signal Signal) Pacer { return signal.pace }
+
+func (signal Signal) pace(due []time.Time, packets int, send func(int) error) error {
+	q, timers := local.New[int](), make([]local.Timer[int], len(due))
+	defer q.Close()
+	for flow := range timers {
+		timers[flow].Value = flow
+		q.ResetAt(&timers[flow], due[flow])
 	}
+	wait, err := signal(q)
+	for ; err == nil; err = wait() {
+		for t := range q.Due(time.Now()) {
+			if err, packets = send(t.Value), packets-1; err != nil || packets == 0 {
+				return err
+			}
+			q.ResetAt(t, due[t.Value])
+		}
+	}
+	return err
 }
 
 // StdPacer has a heap of flows, and one time.Timer in a select.

@@ -58,9 +58,8 @@ func (l *Loop) AfterFunc(d time.Duration, f func(), opts ...TimerOption) *Timer 
 	if f == nil {
 		panic("loop: AfterFunc with a nil function")
 	}
-	reading := engine.Read()
 	t := &Timer{handler: funcHandler(f)}
-	l.timers.Start(t, l.queueFor(opts), reading, d)
+	l.timers.Start(t, l.queueFor(opts), engine.Read(), d)
 	return t
 }
 

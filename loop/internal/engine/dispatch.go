@@ -48,7 +48,7 @@ func (d *dispatcher) Take() (call, bool) {
 			continue
 		}
 		now := d.Now()
-		s, limit := &q.shards[nthMember(ready, int(turn/2))], int64(anyDeadline)
+		s, limit := q.shards[nthMember(ready, int(turn/2))], int64(anyDeadline)
 		if d.pool.AtLimit() {
 			s, limit = q.earliestShard(ready)
 		}
@@ -71,10 +71,10 @@ func nthMember(set shardSet, n int) int {
 // earliestShard keeps due timers in order while they wait for a worker. It reads every ready
 // shard, but only at the worker limit, where the callbacks set the pace.
 func (q *Queue) earliestShard(ready shardSet) (first *shard, when int64) {
-	first, when = &q.shards[0], anyDeadline
+	first, when = q.shards[0], anyDeadline
 	for i := range members(ready) {
 		if due := q.shards[i].firstDue.Load(); due < when {
-			first, when = &q.shards[i], due
+			first, when = q.shards[i], due
 		}
 	}
 	return first, when
@@ -134,7 +134,7 @@ func (q *Queue) runDue(watermark, until int64) (left bool) {
 		if when > watermark {
 			return when != deadline.Never
 		}
-		s, now := &q.shards[i], q.engine.Now()
+		s, now := q.shards[i], q.engine.Now()
 		if ran && now >= until {
 			return true
 		}

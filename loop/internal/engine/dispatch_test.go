@@ -45,7 +45,7 @@ func (e fixture) work() {
 func TestShardsTakeTurnsAtAWorker(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ran := workInTurns(t, 100, func(e fixture) []*shard {
-			return []*shard{&e.Worker.shards[0], &e.Worker.shards[2], &e.Worker.shards[3]}
+			return []*shard{e.Worker.shards[0], e.Worker.shards[2], e.Worker.shards[3]}
 		})
 		if len(ran) != 300 {
 			t.Fatalf("%d of 300 callbacks ran", len(ran))
@@ -65,7 +65,7 @@ func TestShardsTakeTurnsAtAWorker(t *testing.T) {
 func TestJobsAndTimersGetHalfOfAWorkerEach(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ran := workInTurns(t, 100, func(e fixture) []*shard {
-			return []*shard{&e.Worker.shards[1], &e.Job.shards[0], &e.Job.shards[1], &e.Job.shards[2]}
+			return []*shard{e.Worker.shards[1], e.Job.shards[0], e.Job.shards[1], e.Job.shards[2]}
 		})
 		for round := range slices.Chunk(ran[:200], 10) {
 			if timers := len(slices.DeleteFunc(slices.Clone(round), func(i int) bool { return i != 0 })); timers != 5 {
@@ -146,7 +146,7 @@ func TestQuickCallbacksShareAReadingButNotWithATimerThatCameDueSince(t *testing.
 	synctest.Test(t, func(t *testing.T) {
 		e := newFixture(t)
 		defer e.close()
-		s := &e.Worker.shards[0]
+		s := e.Worker.shards[0]
 		enqueue := func(f func()) { s.enqueue(&e.timer(e.Worker, 0, f).Timer, e.Now()) } // which wakes no worker
 		enqueue(func() {})
 		enqueue(func() {

@@ -86,7 +86,7 @@ func (k Kind[T]) BindShard(owner *T, q *Queue, number int) {
 	if t.shard != nil {
 		t.shard.mustBeAtRest(t)
 	}
-	t.shard, t.entry.Flags, t.entry.Lazy = &q.shards[number&(len(q.shards)-1)], k.flags, k.lazy
+	t.shard, t.entry.Flags, t.entry.Lazy = q.shards[number&(len(q.shards)-1)], k.flags, k.lazy
 }
 
 // FuncName returns the name of a callback's function, for Behavior.Name.

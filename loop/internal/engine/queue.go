@@ -12,7 +12,7 @@ import (
 type Queue struct {
 	engine *Engine
 	slack  deadline.Slack
-	shards []shard
+	shards []*shard // each a small object: the collector follows every timer's pointer to it, and marks those faster
 
 	// These belong to the reactor.
 	nextChecks minTree // each shard's nextCheck, unless the shard is in changed
@@ -25,11 +25,11 @@ type Queue struct {
 }
 
 func newQueue(e *Engine, shards int, slack deadline.Slack) *Queue {
-	q := &Queue{engine: e, slack: slack, shards: make([]shard, shards)}
+	q := &Queue{engine: e, slack: slack, shards: make([]*shard, shards)}
 	q.nextChecks, q.firstDues = newMinTree(shards), newMinTree(shards)
 	for i := range q.shards {
-		s := &q.shards[i]
-		s.engine, s.queue, s.number = e, q, i
+		s := &shard{engine: e, queue: q, number: i}
+		q.shards[i] = s
 		s.nextCheck.Store(deadline.Never)
 		s.firstDue.Store(deadline.Never)
 	}
@@ -37,7 +37,7 @@ func newQueue(e *Engine, shards int, slack deadline.Slack) *Queue {
 }
 
 func (q *Queue) start(t *Timer, kindFlags uint8, r Reading, d time.Duration) {
-	s := &q.shards[shardOfNew(t)&(len(q.shards)-1)]
+	s := q.shards[shardOfNew(t)&(len(q.shards)-1)]
 	t.shard, t.entry.Flags = s, kindFlags
 	now := q.engine.At(r)
 	when := After(now, d)

@@ -32,9 +32,14 @@ const (
 // shard is a share of a queue's timers. mu guards its fields and the entries of its timers.
 // No code of a user's is called under it.
 type shard struct {
+	// These are constant. Callers read them before they lock, so they have a cache line to themselves.
+	engine *Engine
+	queue  *Queue
+	number int
+	_      [40]byte
+
 	mu      yieldsync.Mutex
 	store   *deadline.Store // made on first use, dropped on close
-	engine  *Engine         // constant, like queue and number
 	pending int
 
 	// These two are written under mu, and may be read without it.
@@ -44,13 +49,11 @@ type shard struct {
 	closed       bool
 	holdsRunning bool // each running callback has a Hold on the engine
 
-	queue    *Queue
-	number   int
 	deferred int
 	running  []*Timer
 	waiters  map[*Timer][]*stopWaiter
 	lateness Histogram // of every callback started, so it also counts them
-	_        [64]byte  // keeps the next shard's lock off this one's cache lines
+	_        [32]byte  // makes a whole number of cache lines, which the allocator then aligns
 }
 
 // call is a callback that take has started and finish must end.

@@ -24,7 +24,7 @@ type Stats struct {
 	IdleCloses uint64 // connections that their idle timeout closed
 
 	Overdue  time.Duration // how long the oldest of Queued has been due; it grows during a stall
-	Lateness Histogram     // from each deadline to the start of its callback
+	Lateness Histogram     // from each deadline to the start of its callback; after a quick one, up to 8 share a clock reading
 }
 
 // Stats returns the current figures, also after Close. They are gathered a part at a time, so on

@@ -44,7 +44,7 @@ type shard[K comparable, V any] struct {
 	closed bool
 	// earliest is a copy of table.earliest() that can be read without the lock.
 	earliest atomic.Int64
-	_        [24]byte // keeps the next shard's lock off this cache line
+	_        [64]byte // keeps the next shard's lock off this cache line
 }
 
 // New returns an empty map that calls expired for each value whose deadline passes.

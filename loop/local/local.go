@@ -65,11 +65,14 @@ func (q *Queue[T]) Reset(t *Timer[T], d time.Duration) bool {
 
 // ResetFrom is ResetAt(t, now.Add(d)), at half the cost when calls in a row have the same now.
 func (q *Queue[T]) ResetFrom(t *Timer[T], now time.Time, d time.Duration) bool {
-	if now != q.clock.recent.when && gotime.HasMonotonic(now) { // only the very same value has the same tick
+	if now != q.clock.recent.when { // only the very same value has the same tick
+		if !gotime.HasMonotonic(now) {
+			return q.ResetAt(t, now.Add(d))
+		}
 		q.clock.convert(now)
 	}
 	from := q.clock.recent.tick
-	if deadline := from + uint64(d); now == q.clock.recent.when && d > 0 && deadline > from && q.fitsWheel(deadline) {
+	if deadline := from + uint64(d); d > 0 && deadline > from && q.fitsWheel(deadline) {
 		return q.extend(t, deadline) || q.insert(t, instant{tick: deadline}, true)
 	}
 	return q.ResetAt(t, now.Add(d))

@@ -41,3 +41,14 @@ func TestNewTimersInAPageShareAShardUntilThePageIsBegunAgain(t *testing.T) {
 		}
 	}
 }
+
+func TestShardsShareNoCacheLine(t *testing.T) {
+	const line = 64
+	var s shard
+	if unsafe.Sizeof(uintptr(0)) != 8 || unsafe.Sizeof(s.mu) != 8 {
+		t.Skip("the padding is for 64-bit systems, without yield points")
+	}
+	if lock, size := unsafe.Offsetof(s.mu), unsafe.Sizeof(s); lock != line || size%line != 0 {
+		t.Errorf("a shard takes %d bytes, and its lock is at %d", size, lock)
+	}
+}

@@ -33,6 +33,7 @@ const (
 // No code of a user's is called under it.
 type shard struct {
 	// These are constant. Callers read them before they lock, so they have a cache line to themselves.
+	// The padding here and below is for 64-bit systems.
 	engine *Engine
 	queue  *Queue
 	number int
@@ -44,7 +45,7 @@ type shard struct {
 
 	// These two are written under mu, and may be read without it.
 	nextCheck yieldsync.Int64 // advance has nothing to do before this
-	firstDue  yieldsync.Int64 // the deadline at the head of the due list or before it, or Never
+	firstDue  yieldsync.Int64 // Never, or the deadline of the due list's head or of one that a turn has just taken
 
 	closed       bool
 	holdsRunning bool // each running callback has a Hold on the engine
@@ -237,8 +238,8 @@ func (s *shard) finishAndTake(t *Timer, now int64) (call, bool) {
 // anyDeadline is the limit that every due timer meets.
 const anyDeadline = deadline.Never - 1
 
-// takeAndUnlock may leave firstDue early unless publish is set, which saves an atomic store. Whoever
-// goes by that time then takes nothing, and so corrects it.
+// takeAndUnlock may leave firstDue stale unless publish is set, which saves an atomic store. On
+// workers that time only ranks the shards, and the next take corrects it.
 func (s *shard) takeAndUnlock(limit, now int64, publish bool) (c call, ok bool) {
 	if s.firstDue.Load() == deadline.Never {
 		s.mu.Unlock()

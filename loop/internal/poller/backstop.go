@@ -10,6 +10,8 @@ const (
 	denseGap = 1250 * time.Microsecond
 	// backstopDelay is the most that a wake-up is late if the timerfd fails to bring it.
 	backstopDelay = 4 * time.Millisecond
+	// A timerfd's wake-up that is this late has failed too: nobody was free to receive it.
+	tooLate = time.Millisecond
 	// The process counts as idle once the timerfd has brought so many wake-ups in a row.
 	idleStreak = 16
 
@@ -54,10 +56,10 @@ func (b *backstop) forget() {
 }
 
 // woke records which of the two timers brought a wake-up.
-func (b *backstop) woke(byTimerfd bool, now time.Time) {
+func (b *backstop) woke(byTimerfd bool, late time.Duration, now time.Time) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if byTimerfd {
+	if byTimerfd && late < tooLate {
 		b.streak = min(b.streak+1, idleStreak)
 		return
 	}

@@ -7,7 +7,7 @@ import (
 
 func (b *backstop) seeIdle(now time.Time) {
 	for range idleStreak {
-		b.woke(true, now)
+		b.woke(true, 0, now)
 	}
 }
 
@@ -28,7 +28,7 @@ func TestGoTimerIsSetSeldomAndStaysCloseBehindDenseWakeups(t *testing.T) {
 		if behind := goTimer.Sub(now); behind <= 0 || behind > 4*time.Millisecond {
 			t.Fatalf("wake-up %d has the Go timer %v behind it", i, behind)
 		}
-		b.woke(true, now)
+		b.woke(true, 0, now)
 	}
 	if sets > 250 {
 		t.Errorf("the Go timer was set %d times in 1000 wake-ups", sets)
@@ -47,7 +47,7 @@ func TestGoTimerIsExactUnlessWakeupsAreSharedDenseAndIdle(t *testing.T) {
 	} {
 		var b backstop
 		b.seeIdle(now)
-		b.woke(!c.busy, now)
+		b.woke(!c.busy, 0, now)
 		if after, set := b.plan(now, c.delay, c.shared); after != 0 || !set {
 			t.Errorf("%s: plan = %v, %t", name, after, set)
 		}
@@ -67,7 +67,7 @@ func TestBackstopPausesForLongerEachTimeThatItIsNeeded(t *testing.T) {
 		if !inUse(now) {
 			t.Fatalf("no backstop before the pause of %v", pause)
 		}
-		b.woke(false, now)
+		b.woke(false, backstopDelay, now)
 		if now = now.Add(pause); inUse(now.Add(-1)) {
 			t.Fatalf("the pause of %v ended too soon", pause)
 		}
@@ -78,4 +78,19 @@ func TestBackstopPausesForLongerEachTimeThatItIsNeeded(t *testing.T) {
 	now = now.Add(time.Hour)
 	wantPause(time.Second)
 	wantPause(2 * time.Second)
+}
+
+// A callback of 2 ms on the waiting goroutine ends before the Go timer, and the timerfd is then ready.
+func TestBackstopPausesAfterALateTimerfd(t *testing.T) {
+	for late, paused := range map[time.Duration]bool{200 * time.Microsecond: false, 2 * time.Millisecond: true} {
+		var b backstop
+		now := time.Unix(1, 0)
+		b.seeIdle(now)
+		b.plan(now, time.Millisecond, true)
+		b.woke(true, late, now)
+		b.seeIdle(now)
+		if after, _ := b.plan(now.Add(time.Second/2), time.Millisecond, true); (after == 0) != paused {
+			t.Errorf("after a wake-up %v late, the Go timer is set %v behind the next", late, after)
+		}
+	}
 }

@@ -59,9 +59,7 @@ func NewEpoll(kernel Kernel, wake func(), transient bool) (Poller, error) {
 	p := &epoll{kernel: kernel, set: os.NewFile(uintptr(epfd), "epoll"), wake: wake, transient: transient}
 	p.collect = p.collectReady
 	p.goTimer = stoppedTimer(func() {
-		if now := time.Now(); p.tuner.woke(p.waiting.Load(), now) {
-			p.backstop.woke(false, now)
-		}
+		p.woke(false)
 		wake()
 	})
 	if err := p.open(epfd); err != nil {
@@ -176,13 +174,19 @@ func (p *epoll) Wait() (Source, error) {
 			_, _ = p.wall.Read()
 			return sources, nil
 		case sources != 0:
-			if now := time.Now(); p.tuner.woke(false, now) {
-				p.backstop.woke(true, now)
-			}
+			p.woke(true)
 			return sources, nil
 		}
 	}
 	return 0, nil
+}
+
+// woke learns from a wake-up, unless the other timer has brought it already.
+func (p *epoll) woke(byTimerfd bool) {
+	now := time.Now()
+	if late, first := p.tuner.woke(!byTimerfd && p.waiting.Load(), now); first {
+		p.backstop.woke(byTimerfd, late, now)
+	}
 }
 
 // park returns no source if the waiter was sent away.

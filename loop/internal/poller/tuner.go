@@ -58,13 +58,13 @@ func (t *wakeTuner) plan(now time.Time, delay time.Duration, precise bool) (earl
 }
 
 // woke records a wake-up, and whether the Go timer came ahead of a goroutine on the timerfd. It
-// reports whether this is the first news of that wake-up.
-func (t *wakeTuner) woke(goTimerWon bool, now time.Time) (first bool) {
+// reports how late that wake-up is, if this is the first news of it.
+func (t *wakeTuner) woke(goTimerWon bool, now time.Time) (late time.Duration, first bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	late := now.Sub(t.target)
+	late = now.Sub(t.target)
 	if t.target.IsZero() || late < -max(t.earlyOffset, busyOffset) {
-		return false // it was for an earlier target
+		return 0, false // it was for an earlier target
 	}
 	t.target = time.Time{}
 	switch {
@@ -83,5 +83,5 @@ func (t *wakeTuner) woke(goTimerWon bool, now time.Time) (first bool) {
 	} else if t.setEarly && !goTimerWon {
 		t.earlyOffset = min(t.earlyOffset+offsetGain, maxEarlyOffset)
 	}
-	return true
+	return late, true
 }

@@ -88,7 +88,7 @@
 // residents, and once more with every delay at 20 ms, where each needs a wake-up. Sleep as in rows
 // 10 and 12, 300 times a round.
 //
-// 21, package local: the moves of rows 4 and 5 through ResetAt, on a queue that has a channel.
+// 21, package local: the moves of rows 4 and 5 through ResetFrom, on a queue that has a channel.
 // Lateness as in row 10, 300 times a round, in a select on C or in poll(2) on Fd.
 //
 // 22, package expiry: keys and values of 8 bytes. Set + delete is row 1 with a new key for each
@@ -114,7 +114,8 @@
 // 27, pacer: packets of 1,200 bytes for one second, on Linux only. The receiver is another process,
 // which reads once a millisecond so as not to take the sender's core. Lateness is read just before
 // each write. Each flow has a fixed period and a random phase. The peer keeps its flows in a heap;
-// when it wakes late it sends all that are due, so it also wakes less often.
+// when it wakes late it sends all that are due, so it also wakes less often. The pacer on Fd yields
+// every 8 ms, as docs/local.md advises.
 //
 // 28, vegeta: each measurement copies v12.13.0 from the module cache to a temporary directory,
 // runs usetimers there or not, builds it, and lets it send for a second to a minimal server on

@@ -142,10 +142,6 @@ func pacerRow(s Size) Row {
 		for _, side := range r.addSignals(variant, func(signal workload.Signal) workload.Func { return on(workload.LocalPacer(signal)) }) {
 			r.compare(timeOf(label+": lateness p50", variant, workload.Percentile(50)), side, std, times(20))
 			r.compare(timeOf(label+": lateness p99", variant, workload.Percentile(99)), side, std, times(5))
-			cpu := cpu
-			if side == byChannel {
-				cpu = noTarget // the runtime wakes a second thread for any channel that is made ready
-			}
 			r.compare(timeOf(label+": CPU per packet", variant, workload.CPU), side, std, cpu)
 		}
 	}

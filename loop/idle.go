@@ -56,12 +56,7 @@ func (i *Idle) bind(l *Loop, q *engine.Queue, h IdleHandler) {
 
 // Touch records activity. It takes no lock, reads no clock and allocates nothing. It never arms
 // an Idle that has fired or been stopped.
-func (i *Idle) Touch() {
-	// Calling timeout.Touch would check i for nil, which may read a second cache line.
-	if i.timeout.Stale() {
-		i.timeout.EnterEpoch()
-	}
-}
+func (i *Idle) Touch() { i.timeout.Touch() }
 
 // Reset arms the Idle anew with this timeout, and reports whether it was pending. A timeout of
 // zero or less disarms it.

@@ -28,9 +28,7 @@ func Touch(n, steps int, opts ...loop.Option) Func {
 		order := randomOrder(env, n, steps)
 		s, err := env.measure(func() (int, error) {
 			for range passes {
-				for _, i := range order {
-					idles[i].Touch()
-				}
+				touchInOrder(idles, order)
 			}
 			return passes * steps, nil
 		})
@@ -40,6 +38,16 @@ func Touch(n, steps int, opts ...loop.Option) Func {
 			}
 		}
 		return s, err
+	}
+}
+
+// touchInOrder stands apart because the compiler inlines nothing into a closure that it has copied
+// to another package.
+//
+//go:noinline
+func touchInOrder(idles []*loop.Idle, order []int32) {
+	for _, i := range order {
+		idles[i].Touch()
 	}
 }
 

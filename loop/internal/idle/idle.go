@@ -56,17 +56,17 @@ func (k Kind[T]) Bind(owner *T, q *engine.Queue) {
 }
 
 // Touch records activity.
-func (t *Timeout) Touch() {
-	if t.Stale() {
-		t.EnterEpoch()
+func (t *Timeout) Touch() { t.ifStale((*Timeout).enterEpoch) }
+
+// ifStale calls f if t is bound, and has not been touched in this epoch. The compiler counts the call
+// of a parameter as cheap, and so inlines Touch into its callers.
+func (t *Timeout) ifStale(f func(*Timeout)) {
+	if t.clock != nil && t.touched.Load() != t.clock.epoch.Load() {
+		f(t)
 	}
 }
 
-// Stale reports whether t is bound, and has not been touched in this epoch.
-func (t *Timeout) Stale() bool { return t.clock != nil && t.touched.Load() != t.clock.epoch.Load() }
-
-// EnterEpoch is the rest of Touch.
-func (t *Timeout) EnterEpoch() {
+func (t *Timeout) enterEpoch() {
 	// Reading touched before the epoch means that a slow Touch never replaces a later epoch.
 	for !t.touched.CompareAndSwap(t.touched.Load(), t.clock.epoch.Load()) {
 	}

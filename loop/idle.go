@@ -59,11 +59,8 @@ func (i *Idle) bind(l *Loop, q *engine.Queue, h IdleHandler) {
 func (i *Idle) Touch() { i.timeout.Touch() }
 
 // Reset arms the Idle anew with this timeout, and reports whether it was pending. A timeout of
-// zero or less disarms it.
-func (i *Idle) Reset(timeout time.Duration) bool {
-	reading := engine.Read()
-	return i.timeout.ResetFrom(reading, timeout)
-}
+// zero or less disarms it. With much the same timeout as before, it costs little more than Touch.
+func (i *Idle) Reset(timeout time.Duration) bool { return i.timeout.Restart(timeout) }
 
 // Stop disarms the Idle, and reports whether that kept its callback from running.
 func (i *Idle) Stop() bool { return i.timeout.Stop() }

@@ -53,6 +53,7 @@ type Clock struct {
 	shortest   yieldsync.Int32 // current, or noClass while onTick searches; written under mu
 	period     yieldsync.Int64 // 0 while the clock is stopped; written under mu
 	reciprocal atomic.Uint64   // about 2⁶⁴/period
+	recent     atomic.Int64    // a past time; while the clock ticks, about a period ago at most
 	_          [64]byte
 
 	mu      yieldsync.Mutex // may be taken under a Timeout's lock, and not the other way round
@@ -105,8 +106,9 @@ func (c *Clock) follow(shortest class) {
 	period := Period(shortest.longest())
 	c.reciprocal.Store(math.MaxUint64 / uint64(period))
 	c.period.Store(int64(period))
-	c.shortest.Store(int32(shortest))
 	now := c.engine.Now()
+	c.recent.Store(now)
+	c.shortest.Store(int32(shortest))
 	next := c.tickAfter(now + 1)
 	if when, pending := c.tick.Deadline(); !pending || next < when {
 		c.tick.Arm(next, now)

@@ -146,3 +146,50 @@ func TestEveryOrderOfResetStopAndFiringKeepsTheCensus(t *testing.T) {
 		}
 	})
 }
+
+// Whether or not Restart takes the lock, it ends the arming before it or finds that ended.
+func TestEveryOrderOfRestartAndTheEndOfAnArming(t *testing.T) {
+	for name, c := range map[string]struct {
+		next time.Duration
+		end  func(*testing.T, *Timeout) bool // nil lets it expire
+	}{
+		"expiry, same timeout":   {timeout, nil},
+		"expiry, longer timeout": {timeout * 3 / 2, nil},
+		"Stop":                   {timeout * 3 / 2, func(_ *testing.T, t *Timeout) bool { return t.Stop() }},
+		"StopWait": {timeout, func(test *testing.T, t *Timeout) bool {
+			stopped, _ := t.StopWait(test.Context())
+			return stopped
+		}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			yieldsync.Explore(t, 2, func(t *testing.T, o *yieldsync.Order) {
+				f := newFixture(t)
+				defer f.close()
+				n := f.bind(f.Inline)
+				n.timeout.Restart(timeout)
+				var (
+					began             time.Duration
+					replaced, stopped bool
+				)
+				restart := func() { began = f.now(); replaced = n.timeout.Restart(c.next) }
+				if c.end == nil {
+					when, _ := n.timeout.Deadline()
+					o.Pass(time.Duration(when))
+					o.Race(restart)
+				} else {
+					o.Race(restart, func() { stopped = c.end(t, &n.timeout) })
+				}
+				runOut(o, f, n)
+				ended := len(n.fired)
+				for _, did := range []bool{replaced, stopped} {
+					if did {
+						ended++
+					}
+				}
+				if ended != 2 || len(n.fired) > 0 && n.fired[len(n.fired)-1] < began+c.next {
+					t.Errorf("Restart at %v reported %t, and the stop %t; fired at %v", began, replaced, stopped, n.fired)
+				}
+			})
+		})
+	}
+}

@@ -20,9 +20,10 @@ type Timeout struct {
 	timer   engine.Timer // must stay first
 	touched yieldsync.Pointer[epoch]
 	clock   *Clock
+	ranged  yieldsync.Int64 // see rangedTimeout
+	timeout time.Duration   // guarded by the timer's lock, like count
+	count   *int32          // where census counts it, or nil
 	census  *census
-	timeout time.Duration // guarded by the timer's lock, like count
-	count   *int32        // where census counts it, or nil
 }
 
 // Kind is a type that begins with a Timeout, registered with one clock.
@@ -41,6 +42,7 @@ func NewKind[T any](c *Clock, timeoutOf func(*T) *Timeout, fire func(*T), name f
 			fire(owner)
 		},
 		Name:     name,
+		Discard:  func(owner *T) { timeoutOf(owner).closeRange() },
 		Postpone: func(owner *T, now int64) int64 { return timeoutOf(owner).trueDeadline(now) },
 	}), timeoutOf}
 }
@@ -73,33 +75,31 @@ func (t *Timeout) enterEpoch() {
 }
 
 // Reset arms t anew, and reports whether it was pending. A timeout of zero or less disarms it.
-func (t *Timeout) Reset(timeout time.Duration) bool { return t.ResetFrom(engine.Read(), timeout) }
-
-// ResetFrom is Reset with a reading that was just taken.
-func (t *Timeout) ResetFrom(r engine.Reading, timeout time.Duration) bool {
-	return t.arm(r, timeout, timeout)
-}
+func (t *Timeout) Reset(timeout time.Duration) bool { return t.Arm(timeout, timeout) }
 
 // Arm makes t due after delay, or a positive timeout after a Touch if that is later.
-func (t *Timeout) Arm(timeout, delay time.Duration) bool { return t.arm(engine.Read(), timeout, delay) }
-
-func (t *Timeout) arm(r engine.Reading, timeout, delay time.Duration) bool {
+func (t *Timeout) Arm(timeout, delay time.Duration) bool {
 	if timeout <= 0 {
 		return t.Stop()
 	}
-	now := t.timer.Engine().At(r)
-	when := engine.After(now, delay)
-	entered := classOf(timeout)
+	now := t.timer.Now()
 	locked := t.timer.Lock()
-	if !locked.Closed() {
-		t.uncount()
-		t.timeout, t.count = timeout, t.census.counter(entered)
-		*t.count++
-		if entered < class(t.clock.shortest.Load()) { // only after counting: see Clock.onTick
-			t.clock.tickFor(entered)
-		}
+	t.closeRange()
+	t.recount(locked, timeout, classOf(timeout))
+	return locked.ArmAndUnlock(t.clock.tickAfter(engine.After(now, delay)), now)
+}
+
+// recount sets the timeout, and has the clock tick often enough for a class that is no longer.
+func (t *Timeout) recount(locked engine.Locked, timeout time.Duration, entered class) {
+	if locked.Closed() {
+		return
 	}
-	return locked.ArmAndUnlock(t.clock.tickAfter(when), now)
+	t.uncount()
+	t.timeout, t.count = timeout, t.census.counter(entered)
+	*t.count++
+	if entered < class(t.clock.shortest.Load()) { // only after counting: see Clock.onTick
+		t.clock.tickFor(entered)
+	}
 }
 
 // Stop disarms t, and reports whether it was pending.
@@ -108,6 +108,7 @@ func (t *Timeout) Stop() bool {
 		return false
 	}
 	locked := t.timer.Lock()
+	t.closeRange()
 	stopped := locked.Stop()
 	t.uncount()
 	locked.Unlock()
@@ -149,6 +150,7 @@ func (t *Timeout) leaveClock() {
 	locked := t.timer.Lock()
 	defer locked.Unlock()
 	if !locked.Pending() {
+		t.closeRange()
 		t.uncount()
 	}
 }
@@ -162,6 +164,7 @@ func (t *Timeout) uncount() {
 
 // trueDeadline returns 0 if the last Touch does not put t off.
 func (t *Timeout) trueDeadline(now int64) int64 {
+	t.closeRange() // before reading touched
 	touched := t.touched.Load()
 	if touched == nil {
 		return 0

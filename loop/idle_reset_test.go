@@ -79,7 +79,7 @@ func TestIdleResetAcrossTheLongestTimeoutThatNeedsNoLock(t *testing.T) {
 		inFakeTime(t, func(t *testing.T, open opener) {
 			p := newIdleProbe(open(), timeouts[0])
 			p.Reset(timeouts[1])
-			pass(time.Hour)
+			pass(week / 2)
 			last := time.Now()
 			p.Touch()
 			pass(2 * week)

@@ -3,6 +3,7 @@ package timers
 import (
 	"sync"
 	"time"
+	"unsafe"
 
 	"github.com/tickloop/tickloop/loop/internal/engine"
 	"github.com/tickloop/tickloop/loop/internal/gotime"
@@ -14,11 +15,8 @@ import (
 var callbacks struct {
 	started sync.Once
 	queue   *engine.Queue
-	kind    engine.Kind[Timer]
-
-	// These are one instant. They let one time.Now both detect a bubble and serve as the reading.
-	base        time.Time
-	baseReading engine.Reading
+	kind    engine.Kind[callbackTimer]
+	origin  engine.Reading // at which the engine's clock is zero
 }
 
 func startCallbacks() {
@@ -28,29 +26,43 @@ func startCallbacks() {
 	c := &callbacks
 	// A worker only starts the goroutine, as the runtime does. So there is no worker limit,
 	// nothing recovers a panic, and a callback that is still running can be started again.
-	c.kind = engine.NewKind(e, engine.Behavior[Timer]{Fire: func(t *Timer) { go t.f() }})
-	c.queue, c.base, c.baseReading = e.Worker, e.Base(), engine.Reading(-e.At(0))
+	c.kind = engine.NewKind(e, engine.Behavior[callbackTimer]{Fire: func(t *callbackTimer) { go t.f() }})
+	c.queue, c.origin = e.Worker, engine.Reading(-e.At(0))
 	e.Start()
+}
+
+// A callbackTimer is a Timer that the engine keeps.
+type callbackTimer struct {
+	timer engine.Timer // must stay first
+	Timer
+}
+
+// asCallbackTimer is for a timer that is no runtimeTimer.
+func (t *Timer) asCallbackTimer(method string) *callbackTimer {
+	if t.f == nil {
+		panic("timers: " + method + " called on uninitialized Timer")
+	}
+	return (*callbackTimer)(unsafe.Add(unsafe.Pointer(t), -int(unsafe.Offsetof(callbackTimer{}.Timer))))
 }
 
 // AfterFunc calls f in a goroutine of its own once d has passed, as [time.AfterFunc] does.
 func AfterFunc(d time.Duration, f func()) *Timer {
-	c, t := &callbacks, &Timer{f: f}
-	now := time.Now()
-	if !gotime.HasMonotonic(now) { // as in a synctest bubble
+	c, t := &callbacks, &callbackTimer{Timer: Timer{f: f}}
+	elapsed, monotonic := gotime.Elapsed()
+	if !monotonic || f == nil { // as in a synctest bubble; a nil f would mark a zero Timer
 		return &newRuntimeTimer(time.AfterFunc(d, f)).Timer
 	}
 	c.started.Do(startCallbacks)
 	// The first call's reading is older than the engine.
-	c.kind.Start(t, c.queue, c.baseReading+engine.Reading(max(now.Sub(c.base), 0)), d)
-	return t
+	c.kind.Start(t, c.queue, max(engine.Reading(elapsed), c.origin), d)
+	return &t.Timer
 }
 
-func (t *Timer) resetCallback(d time.Duration) bool {
-	now := t.callback.Now()
+func (t *callbackTimer) reset(d time.Duration) bool {
+	now := t.timer.Now()
 	if now < 0 {
 		// The caller is in a bubble and t is not. A time.Timer would then never fire either.
-		return t.callback.Stop()
+		return t.timer.Stop()
 	}
-	return t.callback.Arm(engine.After(now, d), now)
+	return t.timer.Arm(engine.After(now, d), now)
 }

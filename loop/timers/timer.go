@@ -1,29 +1,29 @@
 package timers
 
 import (
-	"runtime"
 	"sync/atomic"
 	"time"
 	"unsafe"
 
-	"github.com/tickloop/tickloop/loop/internal/engine"
 	"github.com/tickloop/tickloop/loop/internal/wakeup"
 )
 
 // A Timer is a single event, like a [time.Timer]. Make one with [NewTimer] or [AfterFunc], and do
 // not copy it.
 type Timer struct {
-	// If callback is bound, the engine keeps the timer and calls f. If not, and f is set, the
-	// Timer is the start of a runtimeTimer.
-	callback engine.Timer // must stay first
-	f        func()
-
 	// C receives the time at which the timer expired. It is nil for a timer from AfterFunc.
 	C <-chan time.Time
+
+	// f says what the Timer is a field of: a runtimeTimer if it is keptByRuntime, or else a
+	// callbackTimer. One type with the fields of both would be twice the size of the first and a
+	// third larger than the second, and about a tenth slower to start and stop.
+	f func()
 }
 
-// A runtimeTimer is a Timer that the runtime keeps. With these fields in Timer itself, an AfterFunc
-// would take 64 bytes and not 48, and about a tenth more time to start and stop.
+// keptByRuntime is a mark, and is never called.
+var keptByRuntime = func() {}
+
+// A runtimeTimer is a Timer that the runtime keeps.
 type runtimeTimer struct {
 	Timer // must stay first
 	std   *time.Timer
@@ -33,16 +33,15 @@ type runtimeTimer struct {
 }
 
 func newRuntimeTimer(std *time.Timer) *runtimeTimer {
-	return &runtimeTimer{Timer: Timer{f: func() {}, C: std.C}, std: std}
+	return &runtimeTimer{Timer: Timer{C: std.C, f: keptByRuntime}, std: std}
 }
 
-// asRuntimeTimer is for a timer whose callback is not bound.
-func (t *Timer) asRuntimeTimer(method string) *runtimeTimer {
-	if t.f == nil {
-		panic("timers: " + method + " called on uninitialized Timer")
-	}
-	return (*runtimeTimer)(unsafe.Pointer(t))
+// isRuntimeTimer compares the functions as the pointers that they are, which == does not allow.
+func (t *Timer) isRuntimeTimer() bool {
+	return *(*unsafe.Pointer)(unsafe.Pointer(&t.f)) == *(*unsafe.Pointer)(unsafe.Pointer(&keptByRuntime))
 }
+
+func (t *Timer) asRuntimeTimer() *runtimeTimer { return (*runtimeTimer)(unsafe.Pointer(t)) }
 
 // NewTimer returns a timer that sends the time on C once d has passed, as [time.NewTimer] does.
 func NewTimer(d time.Duration) *Timer {
@@ -55,16 +54,22 @@ func NewTimer(d time.Duration) *Timer {
 
 // Reset makes t expire d from now, and reports whether it was pending, as [time.Timer.Reset] does.
 func (t *Timer) Reset(d time.Duration) bool {
-	if t.callback.Bound() {
-		return t.resetCallback(d)
+	if !t.isRuntimeTimer() {
+		return t.asCallbackTimer("Reset").reset(d)
 	}
-	rt := t.asRuntimeTimer("Reset")
-	runtime.KeepAlive(cap(t.C)) // fetches the channel into the cache alongside the timer, not after it
-	pending := rt.std.Reset(d)
+	rt := t.asRuntimeTimer()
+	if isShort(d) || rt.request.Load() != nil {
+		return rt.resetWithWakeup(d)
+	}
+	return rt.std.Reset(d)
+}
+
+func (t *runtimeTimer) resetWithWakeup(d time.Duration) bool {
+	pending := t.std.Reset(d)
 	if isShort(d) {
-		rt.wakeAfter(d)
+		t.wakeAfter(d)
 	} else {
-		rt.cancelWakeup()
+		t.cancelWakeup()
 	}
 	return pending
 }
@@ -72,10 +77,10 @@ func (t *Timer) Reset(d time.Duration) bool {
 // Stop keeps t from firing, and reports whether it was pending, as [time.Timer.Stop] does.
 // It does not wait for a callback that has started.
 func (t *Timer) Stop() bool {
-	if t.callback.Bound() {
-		return t.callback.Stop()
+	if !t.isRuntimeTimer() {
+		return t.asCallbackTimer("Stop").timer.Stop()
 	}
-	rt := t.asRuntimeTimer("Stop")
+	rt := t.asRuntimeTimer()
 	rt.cancelWakeup()
 	return rt.std.Stop()
 }

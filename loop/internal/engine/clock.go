@@ -8,7 +8,7 @@ import (
 )
 
 // processStart lets Reset read the clock before it knows the timer's engine.
-var processStart = time.Now()
+var processStart = gotime.Start
 
 // Clock counts elapsed time in nanoseconds from when it was made. Deadlines are in its units.
 // Each engine has its own, as a synctest bubble has its own time.
@@ -47,7 +47,7 @@ func (c *Clock) Base() time.Time { return c.base }
 // Now reads the clock.
 func (c *Clock) Now() int64 { return c.At(Read()) }
 
-// Reading is the time, before it is known for which engine.
+// Reading is the time since gotime.Start, before it is known for which engine.
 type Reading time.Duration
 
 // Read reads the time. That waits for every earlier load, so on a hot path it comes before the

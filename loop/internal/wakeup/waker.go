@@ -117,7 +117,7 @@ type system struct {
 	followUp *time.Timer
 }
 
-func (*system) now() int64 { return int64(time.Since(epoch)) }
+func (*system) now() int64 { return int64(Since(0)) }
 
 // setAlarm ignores failure, such as a lack of descriptors: the timers are then as late as the
 // runtime makes them, and the next call tries again.

@@ -58,19 +58,17 @@ func (r *Request) Cancel() {
 	}
 }
 
-var epoch = time.Now()
-
 // Now reads the clock of [Request.At]. It reports false where requests do nothing.
 func Now() (now int64, ok bool) {
 	if runtime.GOOS != "linux" {
 		return 0, false
 	}
-	t := time.Now()
-	return int64(t.Sub(epoch)), gotime.HasMonotonic(t)
+	elapsed, monotonic := gotime.Elapsed()
+	return int64(elapsed), monotonic
 }
 
-// Since returns the time since a reading that [Now] reported true for. It is cheaper than Now.
-func Since(reading int64) time.Duration { return time.Since(epoch) - time.Duration(reading) }
+// Since returns the time since a reading that [Now] reported true for.
+func Since(reading int64) time.Duration { return time.Since(gotime.Start) - time.Duration(reading) }
 
 const (
 	never = math.MaxInt64

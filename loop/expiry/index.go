@@ -11,10 +11,20 @@ import (
 // It grows and shrinks by linear hashing, one segment at a time, so no call moves more than a few
 // thousand slots. A hash's low bits are its segment's number; if that segment is yet to be split
 // off, the highest of those bits is dropped.
+//
+// In a large index any slot is a cache miss. So a new key goes to one small segment, recent, and
+// filters show that it is in no other. Most timeouts are deleted from there. The rest move on
+// together, with their cache misses overlapping.
 type index struct {
 	segments []segment
+	recent   segment // has slots only while the index is large
 	count    int
 }
+
+const (
+	largeFrom   = 8 // segments
+	recentSlots = 1024
+)
 
 // The mean number of slots in use in a segment stays between these.
 const (
@@ -53,7 +63,10 @@ func (p position) slot() *slot { return &p.segment.slots[p.i] }
 // locate returns the position of a slot that is in x.
 func (x *index) locate(wanted slot) position {
 	s := x.segmentOf(wanted.hash)
-	return position{s, s.locate(wanted)}
+	if i := s.locate(wanted); s.slots[i] == wanted {
+		return position{s, i}
+	}
+	return position{&x.recent, x.recent.locate(wanted)}
 }
 
 // insert fills the free position at which a search for the hash ended.
@@ -62,9 +75,12 @@ func (x *index) insert(at position, added slot) {
 		x.segments = []segment{newSegment(0)}
 		at = position{&x.segments[0], x.segments[0].home(added.hash)}
 	}
-	s := at.segment
-	*at.slot() = added
-	if s.count++; s.crowded() {
+	if s := at.segment; s == &x.recent {
+		*at.slot() = added
+		if s.count++; s.crowded() {
+			x.emptyRecent()
+		}
+	} else if s.insertAt(at.i, added); s.crowded() {
 		*s = merged(*s)
 	}
 	if x.count++; x.count > splitAbove*len(x.segments) {
@@ -72,11 +88,36 @@ func (x *index) insert(at position, added slot) {
 	}
 }
 
+// emptyRecent moves the recent slots to their segments.
+func (x *index) emptyRecent() {
+	if x.recent.count == 0 {
+		return
+	}
+	var buffer [recentSlots]uint32
+	hashes := buffer[:0]
+	for _, each := range x.recent.slots {
+		if each.hash != 0 {
+			hashes = append(hashes, each.hash)
+		}
+	}
+	x.prefetch(hashes)
+	for _, each := range x.recent.slots {
+		if each.hash != 0 {
+			s := x.segmentOf(each.hash)
+			if s.insert(each); s.crowded() {
+				*s = merged(*s)
+			}
+		}
+	}
+	clear(x.recent.slots)
+	x.recent.count = 0
+}
+
 func (x *index) remove(at position) {
 	s := at.segment
 	s.remove(at.i)
 	x.count--
-	if s.sparse() {
+	if s != &x.recent && s.sparse() {
 		*s = merged(*s)
 	}
 	if len(x.segments) > 1 && x.count < mergeBelow*len(x.segments) {
@@ -102,14 +143,19 @@ func (x *index) split() {
 		}
 	}
 	*old = kept
-	x.segments = append(x.segments, moved)
+	if x.segments = append(x.segments, moved); len(x.segments) >= largeFrom && x.recent.slots == nil {
+		x.recent.slots = make([]slot, recentSlots)
+	}
 }
 
 func (x *index) unsplit() {
 	last := len(x.segments) - 1
 	into := &x.segments[last-highBit(last)]
 	*into = merged(*into, x.segments[last])
-	x.segments = dropLast(x.segments)
+	if x.segments = dropLast(x.segments); len(x.segments) < largeFrom/2 {
+		x.emptyRecent()
+		x.recent.slots = nil
+	}
 }
 
 // dropLast also gives back the capacity that a peak left behind.
@@ -129,6 +175,7 @@ func (x *index) scan(cursor uint32, visit func(entry uint32)) (next uint32) {
 	if x.count == 0 {
 		return 0
 	}
+	x.emptyRecent()
 	i := x.segmentNumber(bits.Reverse32(cursor))
 	for _, each := range x.segments[i].slots {
 		if each.hash != 0 && bits.Reverse32(each.hash) >= cursor {

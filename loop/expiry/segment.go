@@ -5,14 +5,18 @@ type slot struct{ hash, entry uint32 }
 
 // A segment is a small hash table with linear probing. It always has a free slot.
 type segment struct {
-	slots []slot
-	count int
+	slots  []slot
+	count  int
+	filter filter // of every hash in slots; the recent segment has none
 }
 
 // A segment of this many slots is not shrunk, so that a small map settles and stops allocating.
 const smallSegment = 128
 
-func newSegment(count int) segment { return segment{slots: make([]slot, count*5/2+8)} }
+func newSegment(count int) segment {
+	slots := count*5/2 + 8
+	return segment{slots: make([]slot, slots), filter: newFilter(slots)}
+}
 
 func (s *segment) crowded() bool { return s.count*8 >= len(s.slots)*5 }
 func (s *segment) sparse() bool  { return s.count*10 < len(s.slots) && len(s.slots) > smallSegment }
@@ -52,22 +56,23 @@ func (s *segment) distance(from, to int) int {
 	return to - from
 }
 
-// locate returns the place of a slot that is in s.
+// locate returns the place of a slot, or else the free one where it belongs.
 func (s *segment) locate(wanted slot) int {
 	i := s.home(wanted.hash)
-	for s.slots[i] != wanted {
+	for s.slots[i] != wanted && s.slots[i].hash != 0 {
 		i = s.after(i)
 	}
 	return i
 }
 
-func (s *segment) insert(added slot) {
-	i := s.home(added.hash)
-	for s.slots[i].hash != 0 {
-		i = s.after(i)
-	}
+func (s *segment) insert(added slot) { s.insertAt(s.locate(added), added) }
+
+func (s *segment) insertAt(i int, added slot) {
 	s.slots[i] = added
 	s.count++
+	if s.filter.add(added.hash); s.filter.added > len(s.slots) {
+		s.filter.reset(s.slots)
+	}
 }
 
 // remove frees a place, and moves back the slots that were probed past it.

@@ -52,7 +52,16 @@ func (t *table[K, V]) find(hash uint32, key K) (*entry[K, V], position) {
 	if len(t.index.segments) == 0 {
 		return nil, position{}
 	}
-	s := t.index.segmentOf(hash)
+	s, recent := t.index.segmentOf(hash), &t.index.recent
+	if recent.slots == nil || s.filter.mayHold(hash) {
+		if e, at := t.findIn(s, hash, key); e != nil || recent.slots == nil {
+			return e, at
+		}
+	}
+	return t.findIn(recent, hash, key)
+}
+
+func (t *table[K, V]) findIn(s *segment, hash uint32, key K) (*entry[K, V], position) {
 	i := s.home(hash)
 	for ; s.slots[i].hash != 0; i = s.after(i) {
 		if found := s.slots[i]; found.hash == hash {

@@ -11,6 +11,16 @@ import (
 func checkShape(t *testing.T, tb *table[int, int]) {
 	t.Helper()
 	total := 0
+	for _, each := range tb.index.recent.slots {
+		if each.hash != 0 {
+			if total++; tb.at(each.entry).hash != each.hash {
+				t.Fatalf("%v is indexed by the recent %v", tb.at(each.entry), each)
+			}
+		}
+	}
+	if total != tb.index.recent.count {
+		t.Fatalf("the recent segment counts %d, and holds %d", tb.index.recent.count, total)
+	}
 	for i, s := range tb.index.segments {
 		count := 0
 		for _, each := range s.slots {
@@ -142,5 +152,65 @@ func TestScanSurvivesSplitsAndMerges(t *testing.T) {
 				t.Fatalf("seed %d: key %d was seen %d times", seed, key, seen[key])
 			}
 		}
+	}
+}
+
+// Short-lived keys beside many old ones: the recent segment fills, empties, and goes when they do.
+func TestTableFindsEveryKeyAsItGrowsLargeAndShrinks(t *testing.T) {
+	hash := func(key int) uint32 { return uint32(rand.NewPCG(uint64(key), 1).Uint64()) | 1<<20 }
+	var (
+		tb   table[int, int]
+		keys []int
+		next int
+	)
+	rng := rand.New(rand.NewPCG(1, 3))
+	for _, phase := range []struct{ steps, insertsOf10 int }{{30000, 7}, {60000, 5}, {40000, 3}} {
+		for range phase.steps {
+			if len(keys) == 0 || rng.IntN(10) < phase.insertsOf10 {
+				e, at := tb.find(hash(next), next)
+				if e != nil {
+					t.Fatalf("found %v for the new key %d", e, next)
+				}
+				tb.insert(at, entry[int, int]{key: next, hash: hash(next)})
+				keys, next = append(keys, next), next+1
+				continue
+			}
+			i := len(keys) - 1 - rng.IntN(len(keys))>>rng.IntN(3)
+			e, at := tb.find(hash(keys[i]), keys[i])
+			if e == nil || e.key != keys[i] {
+				t.Fatalf("found %v for key %d, among %d", e, keys[i], len(keys))
+			}
+			tb.remove(at)
+			keys = slices.Delete(keys, i, i+1)
+		}
+		checkShape(t, &tb)
+		if large := phase.insertsOf10 >= 5; (tb.index.recent.slots != nil) != large {
+			t.Errorf("with %d keys the recent segment has %d slots", len(keys), len(tb.index.recent.slots))
+		}
+	}
+}
+
+func TestFilterStaysSelectiveWhileKeysComeAndGo(t *testing.T) {
+	rng := rand.New(rand.NewPCG(1, 4))
+	s, held := newSegment(splitAbove), make([]slot, splitAbove)
+	for step := range 50 * splitAbove {
+		each := &held[step%len(held)]
+		if each.hash != 0 {
+			s.remove(s.locate(*each))
+		}
+		*each = slot{rng.Uint32() | 1, uint32(step)}
+		s.insert(*each)
+	}
+	passed := 0
+	for _, each := range held {
+		if !s.filter.mayHold(each.hash) {
+			t.Fatalf("the filter has lost %v", each)
+		}
+		if s.filter.mayHold(rng.Uint32()) {
+			passed++
+		}
+	}
+	if passed > len(held)/5 {
+		t.Errorf("%d of %d absent hashes pass the filter", passed, len(held))
 	}
 }

@@ -184,8 +184,15 @@ func TestTableFindsEveryKeyAsItGrowsLargeAndShrinks(t *testing.T) {
 			keys = slices.Delete(keys, i, i+1)
 		}
 		checkShape(t, &tb)
-		if large := phase.insertsOf10 >= 5; (tb.index.recent.slots != nil) != large {
+		if large := phase.insertsOf10 >= 5; (len(tb.index.recent.slots) == recentSlots) != large {
 			t.Errorf("with %d keys the recent segment has %d slots", len(keys), len(tb.index.recent.slots))
+		}
+		scanned, cursor := tb.scan(0, nil)
+		for cursor != 0 {
+			scanned, cursor = tb.scan(cursor, scanned)
+		}
+		if slices.Sort(scanned); !slices.Equal(scanned, keys) {
+			t.Errorf("a scan gave %d of %d keys", len(scanned), len(keys))
 		}
 	}
 }

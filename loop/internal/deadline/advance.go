@@ -3,7 +3,7 @@ package deadline
 // Batch bounds the entries that one Advance handles, and so how long its caller holds a lock.
 const Batch = 128
 
-// Advance moves expired entries to the due list, in deadline order, and spends what is left of
+// Advance moves expired entries to the due list, in order but for OrderWithinSlack, and spends what is left of
 // its batch on ordering later ones. It returns the watermark:
 // no entry outside the due list is earlier. That is now, unless the batch ran out.
 func (s *Store) Advance(now int64) (watermark int64) {
@@ -32,12 +32,21 @@ func (s *Store) pull(horizon int64) {
 		if b == s.spare {
 			s.spare = nil
 		}
-		if b.inOrder || b.count == 0 {
-			s.addSorted(b)
-		} else {
-			b.stage = unsorted
-			s.unsorted.add(b)
-		}
+		s.admit(b)
+	}
+}
+
+// admit puts a bucket that is in no index or heap on its way to expiring.
+func (s *Store) admit(b *bucket) {
+	switch {
+	case b.inOrder || b.count == 0:
+		s.addSorted(b)
+	case s.canSift(b):
+		b.stage = sorted
+		s.sorted.add(b)
+	default:
+		b.stage = unsorted
+		s.unsorted.add(b)
 	}
 }
 
@@ -54,6 +63,14 @@ func (s *Store) addSorted(b *bucket) {
 func (s *Store) expire(limit, now int64, budget int) (work int) {
 	for work < budget && s.sorted.first() <= limit {
 		b, through := s.sorted[0], s.sorted.leadsUntil()
+		if !b.inOrder {
+			if s.OrderWithinSlack {
+				return work + s.sift(b, limit)
+			}
+			s.sorted.remove(b)
+			s.admit(b)
+			return work + 1
+		}
 		if s.OrderWithinSlack {
 			through = s.config.Slack.limit(through, b.slack)
 		}

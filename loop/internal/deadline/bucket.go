@@ -13,7 +13,7 @@ const (
 	forming  stage = iota // a child of the split in progress
 	indexed               // in the index, until its check time
 	unsorted              // in Store.unsorted, to be split or sorted
-	sorted                // in Store.sorted, expiring from its front
+	sorted                // in Store.sorted, expiring from its front, or sifted if it is not inOrder
 	due                   // the due list itself
 )
 
@@ -24,10 +24,11 @@ type bucket struct {
 	id         uint32
 	stage      stage
 	inOrder    bool   // the deadlines ascend, and none has been moved or awaits Postpone
+	exact      bool   // a split made it, and no entry has been moved since, so first, last and slack hold
 	lazy       bool   // it has held a Lazy entry
 	slack      uint16 // while inOrder, no entry has less
 
-	first int64 // no entry is earlier; exact in the sorted stage
+	first int64 // no entry is earlier; exact in the sorted stage, if inOrder
 	floor int64 // how far a move in place may lower first
 	last  int64 // only an entry that has been moved in place is later
 
@@ -44,6 +45,20 @@ type bucket struct {
 // front and back need a bucket that is not empty.
 func (b *bucket) front() *Entry { return b.head.slots[b.head.lo] }
 func (b *bucket) back() *Entry  { return b.tail.back() }
+
+// denseWithin reports whether b has many deadlines, on average, in a time of this length.
+func (b *bucket) denseWithin(d int64) bool {
+	const many = 16
+	return b.count >= many && (b.last-b.first)/int64(b.count) <= d/many
+}
+
+// spoiltBy reports whether e is a small step back in a long ascending run, and so should start another
+// bucket. Callers read the clock before they lock, so even equal timeouts take such steps. A longer
+// step is no reason: many buckets that overlap cost more to merge than one does to sort.
+func (b *bucket) spoiltBy(e *Entry) bool {
+	const longRun = 16
+	return b.inOrder && e.key < b.last && b.count >= longRun && b.last-e.key < e.key-b.first
+}
 
 // expect keeps every summary but first, which is also a key, true of an entry about to be appended.
 func (b *bucket) expect(e *Entry) {

@@ -26,7 +26,7 @@ func (s *Store) insert(e *Entry, now int64) {
 	span := e.key >> shift
 	slot := &s.open[shift-minShift][span&(1<<spanBits-1)]
 	b := *slot
-	if end := After(span<<shift, 1<<shift); b == nil || b.end != end {
+	if end := After(span<<shift, 1<<shift); b == nil || b.end != end || b.spoiltBy(e) {
 		b = s.newBucket(e.key, now)
 		b.end, b.cached, *slot = end, slot, b
 		s.addToIndex(b, now)
@@ -75,7 +75,7 @@ func (s *Store) frontChanged(b *bucket) {
 	if b.count == 0 {
 		s.sorted.remove(b)
 		s.release(b)
-	} else if first := b.front().key; first != b.first {
+	} else if first := b.front().key; b.inOrder && first != b.first {
 		b.first = first
 		s.sorted.fix(b)
 	}

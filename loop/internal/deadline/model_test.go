@@ -30,7 +30,7 @@ type model struct {
 	facts   map[*Entry]*modelEntry
 	all     []*modelEntry
 
-	extensions int
+	extensions, sifted int
 }
 
 func newModel(t *testing.T, onWheel bool, size int, slack Slack) *model {
@@ -106,12 +106,18 @@ func (m *model) advance() (caughtUp bool) {
 	for i, e := range m.all {
 		before[i] = place{m.bucketOf(e), e.When()}
 	}
-	wereDue := m.store.DueCount()
+	wereDue, exact, mayMove := m.store.DueCount(), !m.store.OrderWithinSlack, 2*Batch
+	if !exact {
+		mayMove += MaxSifted
+	}
+	if len(m.store.sorted) > 0 && !m.store.sorted[0].inOrder && m.store.sorted.first() <= m.now {
+		m.sifted++
+	}
 	complete := m.store.Advance(m.now)
 
 	var last int64
 	for _, e := range entriesOf(m.store.due)[wereDue:] {
-		if e.When() > m.now || e.When() < last || e.When() != m.facts[e].truth {
+		if e.When() > m.now || exact && e.When() < last || e.When() != m.facts[e].truth {
 			m.t.Fatalf("at %d, after %d, expired %d (truly %d)", m.now, last, e.When(), m.facts[e].truth)
 		}
 		last = e.When()
@@ -123,13 +129,13 @@ func (m *model) advance() (caughtUp bool) {
 		}
 		if m.waiting(e) {
 			overdue = overdue || e.When() <= m.now
-			if e.truth < complete || e.truth < last {
+			if e.truth < complete || exact && e.truth < last {
 				m.t.Fatalf("complete to %d and expired to %d, but %d is left", complete, last, e.truth)
 			}
 		}
 	}
 	// A sort that is begun on the last of a batch takes up to one more.
-	if moved > 2*Batch || complete > m.now {
+	if moved > mayMove || complete > m.now {
 		m.t.Fatalf("Advance(%d) = %d, and moved %d entries", m.now, complete, moved)
 	}
 	return !overdue && len(m.store.unsorted) == 0
@@ -214,6 +220,7 @@ type driver struct {
 	spread  func(*rand.Rand, int64, int) int64
 	armings int
 	touched *[due + 1]struct{ moves, removals int }
+	relaxes bool // it sets OrderWithinSlack most of the time
 }
 
 func (d *driver) arm(e *modelEntry) {
@@ -233,6 +240,7 @@ func (d *driver) pick() *modelEntry {
 }
 
 func (d *driver) step() {
+	d.store.OrderWithinSlack = d.relaxes && d.rng.IntN(16) != 0
 	switch e, action := d.pick(), d.rng.IntN(16); {
 	case action < 5:
 		if e.stored {
@@ -268,14 +276,14 @@ func (d *driver) step() {
 func TestStoreAgreesWithBruteForce(t *testing.T) {
 	onBothIndexes(t, func(t *testing.T, onWheel bool) {
 		var touched [due + 1]struct{ moves, removals int }
-		extensions := 0
+		extensions, sifted := 0, 0
 		for name, spread := range spreads {
 			for _, size := range []int{1, 7, coarseCount + 8, Batch, Batch + 1, smallBucket + 1, 3 * smallBucket} {
-				for seed := range uint64(4) {
+				for seed := range uint64(7) {
 					t.Run(fmt.Sprintf("%s/size=%d/seed=%d", name, size, seed), func(t *testing.T) {
 						d := driver{
 							model: newModel(t, onWheel, size, []Slack{0, millisecond, Proportional}[(seed+uint64(size))%3]),
-							rng:   rand.New(rand.NewPCG(seed, uint64(size))), spread: spread, touched: &touched,
+							rng:   rand.New(rand.NewPCG(seed, uint64(size))), spread: spread, touched: &touched, relaxes: seed >= 4,
 						}
 						for _, e := range d.all {
 							e.Lazy = seed&2 != 0 && d.rng.IntN(2) == 0
@@ -285,13 +293,13 @@ func TestStoreAgreesWithBruteForce(t *testing.T) {
 							d.step()
 						}
 						d.drain()
-						extensions += d.extensions
+						extensions, sifted = extensions+d.extensions, sifted+d.sifted
 					})
 				}
 			}
 		}
-		if !t.Failed() && extensions == 0 {
-			t.Error("Extend never succeeded")
+		if !t.Failed() && (extensions == 0 || sifted == 0) {
+			t.Errorf("Extend succeeded %d times, and %d buckets were sifted", extensions, sifted)
 		}
 		for stage, count := range touched {
 			if !t.Failed() && (count.moves == 0 || count.removals == 0) {

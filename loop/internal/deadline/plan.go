@@ -46,8 +46,7 @@ func (s *Store) mergeSorted(plan Plan, i int) Plan {
 // lastBy returns the last deadline in a sorted bucket that is at most limit. Where deadlines
 // are so dense that it lies past the first two chunks, limit itself is near enough.
 func (b *bucket) lastBy(limit int64) int64 {
-	const dense = 16
-	if b.count >= dense && (b.last-b.first)/int64(b.count) <= (limit-b.first)/dense {
+	if !b.inOrder || b.denseWithin(limit-b.first) {
 		return min(b.last, limit) // near enough, and it reads no entry
 	}
 	if last := b.back().key; last <= limit {

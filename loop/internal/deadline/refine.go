@@ -5,7 +5,7 @@ import (
 )
 
 const (
-	maxSplitBits = 7
+	maxSplitBits = 8
 	// childCount is about how many entries a child gets. A bucket and its first chunk weigh as much as eight timers.
 	childCount = Batch / 2
 )
@@ -41,6 +41,7 @@ func (s *Store) refine(b *bucket, now int64, budget int) (work int) {
 			slot := &s.split.children[(e.key-b.first)>>s.split.shift]
 			if *slot == nil {
 				*slot = s.newBucket(e.key, now)
+				(*slot).exact = true
 			}
 			child := *slot
 			child.expect(e)

@@ -135,18 +135,18 @@ func checkBucket(t *testing.T, s *Store, b *bucket, want stage) (count int) {
 	if b.stage != want || b.count != len(entries) {
 		t.Fatalf("a bucket of stage %d and count %d is kept with stage %d and has %d", b.stage, b.count, want, len(entries))
 	}
-	if want == sorted && (b.count == 0 || b.front().key != b.first) {
+	if want == sorted && (b.count == 0 || b.inOrder && b.front().key != b.first) {
 		t.Fatalf("a sorted bucket does not begin at its first, %d", b.first)
 	}
-	ordered := b.inOrder || want == sorted
+	bounded := b.inOrder || b.exact || want == sorted
 	for i, e := range entries {
 		switch extended := e.extended.Load(); {
-		case extended != 0 && (extended < e.key || ordered || want != indexed && want != unsorted):
+		case extended != 0 && (extended < e.key || bounded || want != indexed && want != unsorted):
 			t.Fatalf("an entry can be extended in a bucket of stage %d that will not be sorted", want)
 		case want == due:
-		case e.key < b.first || ordered && e.slack < b.slack:
+		case e.key < b.first || bounded && (e.slack < b.slack || e.key > b.last):
 			t.Fatalf("entry (%d, slack %d) in a bucket from %d with slack %d", e.key, e.slack, b.first, b.slack)
-		case ordered && (e.key > b.last || i > 0 && entries[i-1].key > e.key):
+		case b.inOrder && i > 0 && entries[i-1].key > e.key:
 			t.Fatalf("a bucket of stage %d claims to be in order, and is not at entry %d", want, i)
 		}
 	}

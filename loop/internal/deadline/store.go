@@ -39,8 +39,8 @@ type Config struct {
 
 // Store holds entries until they are due, and then until they are taken.
 type Store struct {
-	// OrderWithinSlack lets Advance put entries in the due list out of order by up to their slack.
-	// That spares it reading each entry where buckets overlap.
+	// OrderWithinSlack lets Advance put entries in the due list out of order by a few times their
+	// slack. That spares it reading each entry where buckets overlap, and sorting dense ones.
 	OrderWithinSlack bool
 
 	nextCheck int64 // Advance has nothing to do before this
@@ -121,8 +121,8 @@ func (s *Store) Move(e *Entry, when, now int64) (wasDue bool) {
 	if !e.Lazy {
 		e.extended.Store(when)
 	}
-	if b.inOrder { // a needless write would take the line from other processors
-		b.inOrder = false
+	if b.inOrder || b.exact { // a needless write would take the line from other processors
+		b.inOrder, b.exact = false, false
 	}
 	if when < b.first {
 		s.reindex(b, e, now)

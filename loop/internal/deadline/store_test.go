@@ -2,6 +2,7 @@ package deadline
 
 import (
 	"math/rand/v2"
+	"slices"
 	"testing"
 )
 
@@ -255,25 +256,67 @@ func TestOverdueSeesEntriesAtEveryStage(t *testing.T) {
 	}
 }
 
-func TestOrderWithinSlackIsOffByNoMoreThanThat(t *testing.T) {
-	const n, slack = 5000, 1e6
+func TestOrderWithinSlackIsOffByNoMoreThanAFewTimesThat(t *testing.T) {
+	const n, slack, step = 20000, 1e6, 2e7
 	s, rng := New(Config{Slack: slack}), rand.New(rand.NewPCG(5, 6))
 	s.OrderWithinSlack = true
 	entries := make([]Entry, n)
 	for i := range entries {
-		s.Add(&entries[i], 1e9+rng.Int64N(2e7), rng.Int64N(1e9)) // buckets of many widths overlap
+		s.Add(&entries[i], 1e9+rng.Int64N(4*step), rng.Int64N(1e9)) // buckets of many widths overlap
 	}
 	var taken int
 	var latest int64
-	for now := int64(1e9); taken < n; now += 5e6 {
+	for now := int64(1e9); taken < n; now += step {
 		for s.Advance(now) < now {
 		}
 		for e := s.FirstDue(); e != nil; e = s.FirstDue() {
-			if e.When() > now || e.When() <= now-5e6 || e.When() < latest-slack {
+			if e.When() > now || e.When() <= now-step || e.When() < latest-(maxSiftedSlacks+2)*slack {
 				t.Fatalf("at %d, %d is due after %d", now, e.When(), latest)
 			}
 			latest, taken = max(latest, e.When()), taken+1
 			s.PopDue()
 		}
+	}
+}
+
+func TestOnlyASmallStepBackStartsAnotherBucket(t *testing.T) {
+	const n, run, start = 3000, 100, 8 << 30
+	for name, c := range map[string]struct {
+		deadline func(i int64) int64
+		buckets  int
+		inOrder  bool
+	}{
+		"jitter":   {func(i int64) int64 { return start + i*1000 - i/run*1500 }, n / run, true},
+		"sawtooth": {func(i int64) int64 { return start + i%run*1000 }, 1, false},
+	} {
+		s, entries := New(Config{}), make([]Entry, n)
+		for i := range entries {
+			s.Add(&entries[i], c.deadline(int64(i)), 0)
+		}
+		buckets := indexedBuckets(t, s)
+		if len(buckets) != c.buckets || slices.ContainsFunc(buckets, func(b *bucket) bool { return b.inOrder != c.inOrder }) {
+			t.Errorf("%s: %d buckets, want %d with inOrder %t", name, len(buckets), c.buckets, c.inOrder)
+		}
+	}
+}
+
+func TestADenseBucketOfLazyEntriesIsStillAskedForItsDeadlines(t *testing.T) {
+	const start = 1e9
+	var truth int64
+	s, rng := New(Config{Slack: 1e6, Postpone: func(*Entry, int64) int64 { return truth }}), rand.New(rand.NewPCG(7, 8))
+	s.OrderWithinSlack = true
+	entries := make([]Entry, 1000)
+	for i := range entries {
+		entries[i].Lazy = true
+		s.Add(&entries[i], start+rng.Int64N(1e6), 0)
+	}
+	for s.Plan().First < start { // splits the bucket
+		s.Advance(start - 1)
+	}
+	for truth = 2 * start; s.Plan().First < truth; {
+		s.Advance(start + 1e6)
+	}
+	if n := s.DueCount(); n != 0 {
+		t.Errorf("%d postponed entries are due", n)
 	}
 }

@@ -68,7 +68,7 @@ func (q *Queue) advance(now int64) (watermark int64) {
 	near, _ := q.nearShards(now)
 	// Workers start their callbacks side by side, so exact order shows only at their limit,
 	// which this batch may reach.
-	exact := !q.onWorkers() || q.engine.pool.Workers()+deadline.Batch >= q.engine.config.Workers
+	exact := !q.onWorkers() || q.engine.pool.Workers()+deadline.Batch+deadline.MaxSifted >= q.engine.config.Workers
 	watermark = now
 	for i := range members(near) {
 		watermark = min(watermark, q.shards[i].advance(now, exact))

@@ -7,6 +7,8 @@ import (
 	"runtime/debug"
 	"sync/atomic"
 	"time"
+
+	"github.com/tickloop/tickloop/loop/internal/yieldsync"
 )
 
 // Panic describes a callback that panicked or called runtime.Goexit. It converts to a loop.PanicError.
@@ -57,11 +59,11 @@ func (e *Engine) reportPanicLater(p *Panic, attrs ...slog.Attr) {
 	}
 	e.reports.unreported.Add(1)
 	e.Hold()
-	go func() {
+	yieldsync.Go(func() {
 		defer e.Release()
 		defer e.reports.unreported.Add(-1)
 		e.deliverPanic(p, attrs)
-	}()
+	})
 }
 
 func (e *Engine) deliverPanic(p *Panic, attrs []slog.Attr) {

@@ -310,7 +310,7 @@ func TestADenseBucketOfLazyEntriesIsStillAskedForItsDeadlines(t *testing.T) {
 		entries[i].Lazy = true
 		s.Add(&entries[i], start+rng.Int64N(1e6), 0)
 	}
-	for s.Plan().First < start { // splits the bucket
+	for s.Advance(start - 1); s.Plan().First < start; { // splits the bucket
 		s.Advance(start - 1)
 	}
 	for truth = 2 * start; s.Plan().First < truth; {

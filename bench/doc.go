@@ -37,7 +37,8 @@
 // 1 to 3, start + stop: a step starts a 5 s timer and stops the one started 4,096
 // steps earlier, for 2M steps or more after a warm-up. For a side that allocates, the
 // span is a whole number of collections, three or more (one at 10M resident). In row 2
-// each goroutine has its own 4,096. In row 3 all timers are embedded, or reused.
+// each goroutine has its own 4,096. In row 3 all timers are embedded, or reused. The
+// unordered side only reads the clock, locks, and keeps the timer reachable: it could never fire.
 //
 // 4 and 5, Reset: residents in random order, 2M times to 60 s, or 1M times to a random
 // 30 to 60 s. Refiling that an engine puts off until the old deadline is measured by c3.

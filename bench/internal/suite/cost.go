@@ -59,15 +59,22 @@ func costRows(s Size) []Row {
 	many := s.count(1e6)
 	heap := func(e workload.Engine) workload.Func { return workload.HeapPending(e, many) }
 	return []Row{
-		startStopRow(s, "1", "Start + stop", 1, 3),
+		withUnordered(startStopRow(s, "1", "Start + stop", 1, 3), startStop(s, many, 1)(workload.Unordered)),
 		startStopRow(s, "2", "Start + stop from 2 goroutines", 2, 2.5),
-		embeddedRow(s),
+		withUnordered(embeddedRow(s), startStop(s, many, 1)(workload.UnorderedEmbedded)),
 		resetRow("4", "Reset to later", resetLater, s.count(1e4), s.steps(2e6), 1.4),
 		resetRow("5", "Reset at random", resetRandom, many, s.steps(1e6), 1.2),
 		touchRow(s),
 		backendRow("7", "Heap per pending timer, "+short(many)+" resident", heap, heap,
 			measure{"live heap", "", workload.Bytes, report.Bytes}, atMost(65)),
 	}
+}
+
+// withUnordered adds the ratio of a stand-in that does only what a timer with a lock must.
+func withUnordered(r Row, run workload.Func) Row {
+	r.add("", unordered, run)
+	r.compare(cpuPerStep, unordered, std, noTarget)
+	return r
 }
 
 func embeddedRow(s Size) Row {

@@ -72,20 +72,21 @@ func Targets(s Size) []Row {
 
 // The sides.
 const (
-	epoll    = "epoll"
-	wheel    = "wheel"
-	bare     = "bare-wheel"
-	inline   = "inline"
-	spin     = "spin"
-	std      = "std"
-	deadline = "setdeadline"
-	goZero   = "go-zero"
-	timerfd  = "timerfd"
-	ours     = "tickloop"
-	robfig   = "robfig"
-	gocron   = "gocron"
-	quartz   = "go-quartz"
-	floor    = "floor"
+	epoll     = "epoll"
+	wheel     = "wheel"
+	bare      = "bare-wheel"
+	inline    = "inline"
+	spin      = "spin"
+	std       = "std"
+	deadline  = "setdeadline"
+	goZero    = "go-zero"
+	timerfd   = "timerfd"
+	ours      = "tickloop"
+	robfig    = "robfig"
+	gocron    = "gocron"
+	quartz    = "go-quartz"
+	floor     = "floor"
+	unordered = "unordered"
 )
 
 var (

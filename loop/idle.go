@@ -15,7 +15,8 @@ func (f funcHandler) OnIdle(*Idle) { f() }
 
 // Idle is a timeout that activity keeps putting off. Its callback runs once, no sooner than the
 // timeout after the last Touch or Reset, and at most a sixteenth of the timeout later than a
-// [Timer] would. In all else it behaves as a Timer does.
+// [Timer] would. A Touch or Reset while the loop is stalled may count from the end of the stall.
+// In all else it behaves as a Timer does.
 //
 // Get one from [Loop.IdleFunc], or embed one and call Init.
 type Idle struct {

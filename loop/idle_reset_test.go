@@ -2,8 +2,10 @@ package loop
 
 import (
 	"math/rand/v2"
+	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 )
 
@@ -97,6 +99,25 @@ func TestIdleTickSlowsAfterAResetToAMuchLongerTimeout(t *testing.T) {
 		pass(30 * time.Minute)
 		if got := l.Stats().Wakeups - before; got > 16 {
 			t.Errorf("%d wake-ups in half a timeout, want at most 16", got)
+		}
+	})
+}
+
+func TestIdleInABubbleOnAnOutsideLoopPanicsWithNoLockHeld(t *testing.T) {
+	inRealTime(t, func(t *testing.T, open opener) {
+		for _, timeout := range []time.Duration{time.Second, 30 * 24 * time.Hour} {
+			idle := open().IdleFunc(0, doNothing)
+			synctest.Test(t, func(t *testing.T) {
+				defer func() {
+					if message, _ := recover().(string); !strings.Contains(message, "made outside") {
+						t.Errorf("the panic was %q", message)
+					}
+				}()
+				idle.Reset(timeout)
+			})
+			stopped := make(chan bool)
+			go func() { stopped <- idle.Stop() }()
+			receive(t, "Stop to return", stopped)
 		}
 	})
 }

@@ -15,7 +15,7 @@ import (
 var callbacks struct {
 	started sync.Once
 	queue   *engine.Queue
-	kind    engine.Kind[callbackTimer]
+	kind    engine.Kind[engine.Timer]
 	origin  engine.Reading // at which the engine's clock is zero
 }
 
@@ -26,15 +26,19 @@ func startCallbacks() {
 	c := &callbacks
 	// A worker only starts the goroutine, as the runtime does. So there is no worker limit,
 	// nothing recovers a panic, and a callback that is still running can be started again.
-	c.kind = engine.NewKind(e, engine.Behavior[callbackTimer]{Fire: func(t *callbackTimer) { go t.f() }})
+	c.kind = engine.NewKind(e, engine.Behavior[engine.Timer]{Fire: func(t *engine.Timer) { go ownerOf(t).f() }})
 	c.queue, c.origin = e.Worker, engine.Reading(-e.At(0))
 	e.Start()
 }
 
 // A callbackTimer is a Timer that the engine keeps.
 type callbackTimer struct {
-	timer engine.Timer // must stay first
-	Timer
+	Timer // must stay first
+	timer engine.Timer
+}
+
+func ownerOf(t *engine.Timer) *callbackTimer {
+	return (*callbackTimer)(unsafe.Add(unsafe.Pointer(t), -int(unsafe.Offsetof(callbackTimer{}.timer))))
 }
 
 // asCallbackTimer is for a timer that is no runtimeTimer.
@@ -42,7 +46,7 @@ func (t *Timer) asCallbackTimer(method string) *callbackTimer {
 	if t.f == nil {
 		panic("timers: " + method + " called on uninitialized Timer")
 	}
-	return (*callbackTimer)(unsafe.Add(unsafe.Pointer(t), -int(unsafe.Offsetof(callbackTimer{}.Timer))))
+	return (*callbackTimer)(unsafe.Pointer(t))
 }
 
 // AfterFunc calls f in a goroutine of its own once d has passed, as [time.AfterFunc] does.
@@ -54,7 +58,7 @@ func AfterFunc(d time.Duration, f func()) *Timer {
 	}
 	c.started.Do(startCallbacks)
 	// The first call's reading is older than the engine.
-	c.kind.Start(t, c.queue, max(engine.Reading(elapsed), c.origin), d)
+	c.kind.Start(&t.timer, c.queue, max(engine.Reading(elapsed), c.origin), d)
 	return &t.Timer
 }
 

@@ -1,6 +1,7 @@
 package timers
 
 import (
+	"sync"
 	"sync/atomic"
 	"time"
 	"unsafe"
@@ -11,10 +12,12 @@ import (
 // A Timer is a single event, like a [time.Timer]. Make one with [NewTimer] or [AfterFunc], and do
 // not copy it.
 type Timer struct {
+	_ [0]sync.Mutex // has go vet report a copy
+
 	// C receives the time at which the timer expired. It is nil for a timer from AfterFunc.
 	C <-chan time.Time
 
-	// f says what the Timer is a field of: a runtimeTimer if it is keptByRuntime, or else a
+	// f says what the Timer is the start of: a runtimeTimer if it is keptByRuntime, or else a
 	// callbackTimer. One type with the fields of both would be twice the size of the first and a
 	// third larger than the second, and about a tenth slower to start and stop.
 	f func()

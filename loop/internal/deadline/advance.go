@@ -1,11 +1,14 @@
 package deadline
 
 // Batch bounds the entries that one Advance handles, and so how long its caller holds a lock.
+// See also MaxSifted.
 const Batch = 128
 
 // Advance moves expired entries to the due list, in order but for OrderWithinSlack, and spends what is left of
 // its batch on ordering later ones. It returns the watermark:
 // no entry outside the due list is earlier. That is now, unless the batch ran out.
+// A bucket that is sifted holds the watermark back only once its slack is used up. Otherwise two that
+// overlap would each have more due after the other's batch, and the caller would never sleep.
 func (s *Store) Advance(now int64) (watermark int64) {
 	horizon := s.config.Slack.Horizon(now)
 	for budget := Batch; ; {
@@ -13,6 +16,8 @@ func (s *Store) Advance(now int64) (watermark int64) {
 		s.pull(horizon)
 		watermark = min(now, s.unsorted.first())
 		switch {
+		case budget <= 0 && len(s.sorted) > 0 && !s.sorted[0].inOrder && s.OrderWithinSlack:
+			return min(watermark, s.config.Slack.limit(s.sorted[0].first, s.sorted[0].slack))
 		case budget <= 0:
 			return min(watermark, s.sorted.first())
 		case s.sorted.first() <= watermark:

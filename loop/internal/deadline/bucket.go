@@ -6,7 +6,8 @@ import (
 	"github.com/tickloop/tickloop/wheel"
 )
 
-// stage says where a bucket is kept. A bucket only moves down this list.
+// stage says where a bucket is kept. A bucket moves down this list, except that one which can no
+// longer be sifted goes back to unsorted.
 type stage uint8
 
 const (
@@ -26,7 +27,7 @@ type bucket struct {
 	inOrder    bool   // the deadlines ascend, and none has been moved or awaits Postpone
 	exact      bool   // a split made it, and no entry has been moved since, so first, last and slack hold
 	lazy       bool   // it has held a Lazy entry
-	slack      uint16 // while inOrder, no entry has less
+	slack      uint16 // while inOrder or exact, no entry has less
 
 	first int64 // no entry is earlier; exact in the sorted stage, if inOrder
 	floor int64 // how far a move in place may lower first

@@ -129,7 +129,7 @@ func (m *model) advance() (caughtUp bool) {
 		}
 		if m.waiting(e) {
 			overdue = overdue || e.When() <= m.now
-			if e.truth < complete || exact && e.truth < last {
+			if exact && e.truth < max(complete, last) || After(e.truth, millisecond) < complete {
 				m.t.Fatalf("complete to %d and expired to %d, but %d is left", complete, last, e.truth)
 			}
 		}

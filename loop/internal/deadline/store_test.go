@@ -270,7 +270,7 @@ func TestOrderWithinSlackIsOffByNoMoreThanAFewTimesThat(t *testing.T) {
 		for s.Advance(now) < now {
 		}
 		for e := s.FirstDue(); e != nil; e = s.FirstDue() {
-			if e.When() > now || e.When() <= now-step || e.When() < latest-(maxSiftedSlacks+2)*slack {
+			if e.When() > now || e.When() <= now-step-slack || e.When() < latest-(maxSiftedSlacks+2)*slack {
 				t.Fatalf("at %d, %d is due after %d", now, e.When(), latest)
 			}
 			latest, taken = max(latest, e.When()), taken+1
@@ -318,5 +318,27 @@ func TestADenseBucketOfLazyEntriesIsStillAskedForItsDeadlines(t *testing.T) {
 	}
 	if n := s.DueCount(); n != 0 {
 		t.Errorf("%d postponed entries are due", n)
+	}
+}
+
+func TestOverlappingDenseBucketsLetTheCallerSleep(t *testing.T) {
+	const start, width, passTime = 1 << 30, 1 << 20, 5_000
+	s, rng := New(Config{Slack: 1e6}), rand.New(rand.NewPCG(9, 10))
+	s.OrderWithinSlack = true
+	entries := make([]Entry, 300_000)
+	for i := range entries {
+		s.Add(&entries[i], start+rng.Int64N(100*width), int64(i%2)*start*3/4) // two parents, with children alike
+	}
+	for s.Advance(start - 1); s.Plan().First < start; {
+		s.Advance(start - 1)
+	}
+	passes := 0
+	for now := int64(start); now < start+50*width; now += passTime {
+		if passes++; s.Advance(now) == now {
+			now = max(now, s.Plan().Best-passTime)
+		}
+	}
+	if passes > 50*8 {
+		t.Errorf("%d passes in 50 ms", passes)
 	}
 }

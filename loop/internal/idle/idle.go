@@ -83,10 +83,11 @@ func (t *Timeout) Arm(timeout, delay time.Duration) bool {
 		return t.Stop()
 	}
 	now := t.timer.Now()
+	when := engine.After(now, delay) // may panic, so not under the lock
 	locked := t.timer.Lock()
 	t.closeRange()
 	t.recount(locked, timeout, classOf(timeout))
-	return locked.ArmAndUnlock(t.clock.tickAfter(engine.After(now, delay)), now)
+	return locked.ArmAndUnlock(t.clock.tickAfter(when), now)
 }
 
 // recount sets the timeout, and has the clock tick often enough for a class that is no longer.

@@ -56,7 +56,7 @@ func (t *Timeout) restartLocking(timeout time.Duration) bool {
 	now, delay := t.clock.recent.Load(), timeout
 	ticking := classOf(timeout) >= class(t.clock.shortest.Load())
 	if !ticking {
-		now = t.timer.Now()
+		now = engine.After(t.timer.Now(), 0) // may panic, so not under the lock
 	}
 	locked := t.timer.Lock()
 	t.closeRange()

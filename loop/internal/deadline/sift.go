@@ -21,7 +21,8 @@ func (s *Store) canSift(b *bucket) bool {
 // sift moves the entries of b that are at most limit to the due list. It returns the work done.
 func (s *Store) sift(b *bucket, limit int64) (work int) {
 	work, first := b.count, int64(Never)
-	for c, next := b.head, b.head; c != nil; c = next {
+	var next *chunk
+	for c := b.head; c != nil; c = next {
 		if next = c.next; b.last <= limit {
 			if s.due.count == 0 {
 				s.arena.prefetch(c) // popFront does that for the chunks that follow

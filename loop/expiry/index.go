@@ -43,11 +43,11 @@ func (x *index) segmentNumber(hash uint32) int {
 
 func (x *index) segmentOf(hash uint32) *segment { return &x.segments[x.segmentNumber(hash)] }
 
-func (x *index) prefetch(hashes []uint32) {
+func (x *index) prefetch(slots []slot) {
 	var sum uint32
-	for _, hash := range hashes {
-		s := x.segmentOf(hash)
-		sum += s.slots[s.home(hash)].hash
+	for _, each := range slots {
+		s := x.segmentOf(each.hash)
+		sum += s.slots[s.home(each.hash)].hash
 	}
 	runtime.KeepAlive(sum)
 }
@@ -93,20 +93,12 @@ func (x *index) emptyRecent() {
 	if x.recent.count == 0 {
 		return
 	}
-	var buffer [recentSlots]uint32
-	hashes := buffer[:0]
-	for _, each := range x.recent.slots {
-		if each.hash != 0 {
-			hashes = append(hashes, each.hash)
-		}
-	}
-	x.prefetch(hashes)
-	for _, each := range x.recent.slots {
-		if each.hash != 0 {
-			s := x.segmentOf(each.hash)
-			if s.insert(each); s.crowded() {
-				*s = merged(*s)
-			}
+	moving := slices.DeleteFunc(x.recent.slots, func(s slot) bool { return s.hash == 0 })
+	x.prefetch(moving)
+	for _, each := range moving {
+		s := x.segmentOf(each.hash)
+		if s.insert(each); s.crowded() {
+			*s = merged(*s)
 		}
 	}
 	clear(x.recent.slots)

@@ -12,8 +12,8 @@ type entry[K comparable, V any] struct {
 // A table finds entries by key, and finds those that are due. It knows no clock or lock. The zero
 // table is empty.
 //
-// Entries are numbered from zero. One that is removed leaves a hole for the next to be inserted,
-// or if there are many holes, the last takes its place.
+// Entries are numbered from zero. One that is removed leaves a hole for the next to be inserted.
+// Once most are holes, the last entries move into the first of them.
 // They lie in chunks, with no pointer for each, so with pointer-free keys and values the collector
 // does not look inside.
 //
@@ -24,13 +24,13 @@ type table[K comparable, V any] struct {
 	index  index
 	chunks []chunk[K, V] // there may be one more than the entries need
 	bounds minTree       // a leaf for each chunk
-	holes  []uint32      // the numbers of entries that have no hash, and are never due
+	holes  holeSet       // the numbers of entries that have no hash, and are never due
 }
 
 const (
 	groupSize = 8
 	chunkSize = 32 * groupSize
-	maxHoles  = 32
+	fewHoles  = 32
 )
 
 type chunk[K comparable, V any] struct {
@@ -42,7 +42,7 @@ type chunk[K comparable, V any] struct {
 func (t *table[K, V]) earliest() int64 { return t.bounds.min() }
 
 // size returns the number of entries and holes.
-func (t *table[K, V]) size() int { return t.index.count + len(t.holes) }
+func (t *table[K, V]) size() int { return t.index.count + t.holes.count }
 
 func (t *table[K, V]) at(n uint32) *entry[K, V] { return &t.chunks[n/chunkSize].entries[n%chunkSize] }
 
@@ -92,8 +92,8 @@ func (t *table[K, V]) lowerBounds(n uint32, deadline int64) {
 // insert adds an entry whose key is absent, at the position that find gave.
 func (t *table[K, V]) insert(at position, e entry[K, V]) {
 	n := uint32(t.size())
-	if last := len(t.holes) - 1; last >= 0 {
-		n, t.holes = t.holes[last], t.holes[:last]
+	if t.holes.count > 0 {
+		n = t.holes.takeLeast()
 		*t.at(n) = e
 	} else {
 		if int(n/chunkSize) == len(t.chunks) {
@@ -107,26 +107,37 @@ func (t *table[K, V]) insert(at position, e entry[K, V]) {
 }
 
 func (t *table[K, V]) remove(at position) {
+	t.vacate(at)
+	t.compact()
+}
+
+func (t *table[K, V]) vacate(at position) {
 	n := at.slot().entry
 	t.index.remove(at)
 	*t.at(n) = entry[K, V]{deadline: never}
-	if t.holes = append(t.holes, n); len(t.holes) > maxHoles {
+	t.holes.add(n)
+}
+
+// excess returns by how much the table must shrink. That is two for each entry that has just left, at most.
+func (t *table[K, V]) excess() int { return t.holes.count - max(t.index.count, fewHoles) }
+
+func (t *table[K, V]) compact() {
+	for range t.excess() {
 		t.shrink()
 	}
 }
 
-// shrink gives up the last number. If an entry has it, that moves to the newest hole.
+// shrink gives up the last number. If an entry has it, that moves to the first hole.
 func (t *table[K, V]) shrink() {
-	last, hole := uint32(t.size()-1), len(t.holes)-1
+	last := uint32(t.size() - 1)
 	if e := t.at(last); e.hash == 0 {
-		hole = slices.Index(t.holes, last)
+		t.holes.remove(last)
 	} else {
-		n := t.holes[hole]
+		n := t.holes.takeLeast()
 		*t.at(n) = *e
 		t.index.locate(slot{e.hash, last}).slot().entry = n
 		t.lowerBounds(n, e.deadline)
 	}
-	t.holes = slices.Delete(t.holes, hole, hole+1)
 	c := &t.chunks[last/chunkSize]
 	c.entries[last%chunkSize] = entry[K, V]{}
 	c.entries = c.entries[:last%chunkSize]
@@ -150,53 +161,56 @@ func (t *table[K, V]) addChunk() {
 
 func (t *table[K, V]) dropChunk() {
 	t.chunks = dropLast(t.chunks)
+	t.holes.trim(t.size())
 	t.bounds.set(len(t.chunks), never)
 	if leaves := t.bounds.leaves(); len(t.chunks) <= leaves/4 {
 		t.bounds = t.bounds.resized(leaves / 2)
 	}
 }
 
-// sweep moves due entries from the earliest chunk to the end of due. Call it only while earliest
+// sweep moves the due entries of the earliest chunk to the end of due. Call it only while earliest
 // is now or before.
 func (t *table[K, V]) sweep(now int64, due []entry[K, V]) []entry[K, V] {
+	var (
+		slots [chunkSize]slot
+		found int
+	)
 	i := t.bounds.minLeaf()
-	bounds, earliest := t.chunks[i].bounds, int64(never)
-	t.prefetchDue(i, now)
-	// A due entry that moves in from the end may be left to the next sweep, which bounds this one.
-	limit := len(due) + chunkSize
-	for group, bound := range bounds {
+	c, earliest := &t.chunks[i], int64(never)
+	for group, bound := range c.bounds {
 		if bound <= now {
 			bound = never
-			for n := i*chunkSize + group*groupSize; n < min(i*chunkSize+(group+1)*groupSize, t.size()); {
-				if e := t.at(uint32(n)); e.deadline <= now && len(due) < limit {
-					due = append(due, *e)
-					t.remove(t.index.locate(slot{e.hash, uint32(n)}))
+			for k := group * groupSize; k < min((group+1)*groupSize, len(c.entries)); k++ {
+				if e := &c.entries[k]; e.deadline <= now {
+					due, slots[found] = append(due, *e), slot{e.hash, uint32(i*chunkSize + k)}
+					found++
 				} else {
 					bound = min(bound, e.deadline)
-					n++
 				}
 			}
-			bounds[group] = bound
+			c.bounds[group] = bound
 		}
 		earliest = min(earliest, bound)
 	}
 	t.bounds.set(i, earliest)
+	t.removeAll(slots[:found])
 	return due
 }
 
-// prefetchDue loads the index slots that a sweep of chunk i will change: those of its due entries,
-// and of the last entries, which take their places. Here the cache misses overlap.
-func (t *table[K, V]) prefetchDue(i int, now int64) {
-	var buffer [2 * chunkSize]uint32
-	c, hashes := &t.chunks[i], buffer[:0]
-	for group, bound := range c.bounds {
-		for k := group * groupSize; bound <= now && k < min((group+1)*groupSize, len(c.entries)); k++ {
-			if e := &c.entries[k]; e.deadline <= now {
-				hashes = append(hashes, e.hash, t.at(uint32(t.size()-1-len(hashes)/2)).hash)
-			}
+// removeAll loads the slots that it will change beforehand, so that the cache misses overlap.
+func (t *table[K, V]) removeAll(slots []slot) {
+	t.index.prefetch(slots)
+	for _, each := range slots {
+		t.vacate(t.index.locate(each))
+	}
+	moving := slots[:0]
+	for n := t.size() - max(t.excess(), 0); n < t.size() && len(moving) < cap(moving); n++ {
+		if hash := t.at(uint32(n)).hash; hash != 0 {
+			moving = append(moving, slot{hash: hash})
 		}
 	}
-	t.index.prefetch(hashes)
+	t.index.prefetch(moving)
+	t.compact()
 }
 
 // live returns the number of entries that are not due at now.

@@ -44,7 +44,7 @@ func checkShape(t *testing.T, tb *table[int, int]) {
 	if n := len(tb.index.segments); total != tb.index.count || total > n*splitAbove || n > 1 && total < n*mergeBelow {
 		t.Fatalf("the index counts %d, and holds %d in %d segments", tb.index.count, total, n)
 	}
-	if len(tb.chunks) > (total+maxHoles)/chunkSize+2 {
+	if len(tb.chunks) > (2*total+fewHoles)/chunkSize+2 || len(tb.holes.pages) > len(tb.chunks)*chunkSize/pageSize+1 {
 		t.Fatalf("%d chunks for %d entries", len(tb.chunks), total)
 	}
 }

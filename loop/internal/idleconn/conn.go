@@ -57,6 +57,7 @@ type Conn struct {
 	inHandler atomic.Bool
 	muted     atomic.Bool // the latest bytes written may be the handler's
 	readsOnly bool
+	hidden    bool // socket.Hidden, which lies in the next cache line
 	splitting Splitting
 
 	askedKernel, counted bool       // guarded by writing
@@ -74,6 +75,8 @@ type Conn struct {
 	watches    *watches // nil until the timeout first fires
 	warned     bool     // this is the last timeout, the one after the handler was due
 	dispatched bool     // the handler is running, or waits for a worker
+
+	_ [24]byte // makes a whole number of cache lines, which the allocator then aligns
 }
 
 // A Conn leaves open once, for good.
@@ -87,6 +90,7 @@ const (
 func (c *Conn) Init(g *Group, inner net.Conn, config Config) {
 	c.group, c.inner, c.socket = g, inner, socket.Find(inner)
 	c.readsOnly, c.splitting, c.handler = config.ReadsOnly, config.Splitting, config.Handler
+	c.hidden = c.socket.Hidden()
 	g.kind.Bind(c, g.engine.System)
 }
 

@@ -101,7 +101,7 @@ func (w writer) Write(p []byte) (written int, err error) {
 	if len(p) > PieceSize {
 		size = c.pieceSize(len(p))
 	}
-	if c.socket.Hidden() {
+	if c.hidden {
 		c.writeSize.Store(int64(len(p)))
 		defer c.writeSize.Store(0)
 	}

@@ -11,7 +11,7 @@ import (
 
 // Socket is the socket beneath a connection. The zero Socket stands for none.
 type Socket struct {
-	reach reach // first, beside the other fields that a connection reads on every Write
+	reach reach
 	conn  syscall.Conn
 }
 

@@ -60,7 +60,7 @@ func (i *Idle) bind(l *Loop, q *engine.Queue, h IdleHandler) {
 func (i *Idle) Touch() { i.timeout.Touch() }
 
 // Reset arms the Idle anew with this timeout, and reports whether it was pending. A timeout of
-// zero or less disarms it. With much the same timeout as before, it costs little more than Touch.
+// zero or less disarms it. With much the same timeout as before, it usually takes no lock.
 func (i *Idle) Reset(timeout time.Duration) bool { return i.timeout.Restart(timeout) }
 
 // Stop disarms the Idle, and reports whether that kept its callback from running.

@@ -4,9 +4,10 @@ package deadline
 // See also MaxSifted.
 const Batch = 128
 
-// Advance moves expired entries to the due list, in order but for OrderWithinSlack, and spends what is left of
-// its batch on ordering later ones. It returns the watermark:
-// no entry outside the due list is earlier. That is now, unless the batch ran out.
+// Advance moves expired entries to the due list, in order but for OrderWithinSlack, and spends what
+// is left of its batch on ordering later ones. It returns the watermark: no entry outside the due
+// list is earlier. That is now, unless the batch ran out.
+//
 // A bucket that is sifted holds the watermark back only once its slack is used up. Otherwise two that
 // overlap would each have more due after the other's batch, and the caller would never sleep.
 func (s *Store) Advance(now int64) (watermark int64) {
@@ -81,10 +82,7 @@ func (s *Store) expire(limit, now int64, budget int) (work int) {
 		}
 		if c := b.head; !b.lazy && (b.last <= min(limit, through) || c.back().key <= min(limit, through)) {
 			work += int(c.live)
-			if s.due.count == 0 {
-				s.arena.prefetch(c) // popFront does that for the chunks that follow
-			}
-			s.arena.moveChunk(c, b, s.due)
+			s.expireChunk(b, c)
 			s.frontChanged(b)
 			continue
 		}
@@ -105,6 +103,14 @@ func (s *Store) expire(limit, now int64, budget int) (work int) {
 		work++
 	}
 	return work
+}
+
+// expireChunk moves a whole chunk of b to the due list.
+func (s *Store) expireChunk(b *bucket, c *chunk) {
+	if s.due.count == 0 {
+		s.arena.prefetch(c) // popFront does that for the chunks that follow
+	}
+	s.arena.moveChunk(c, b, s.due)
 }
 
 // postponed brings the deadline of a lazy entry up to date, and reports whether that changed it.

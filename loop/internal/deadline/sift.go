@@ -24,10 +24,7 @@ func (s *Store) sift(b *bucket, limit int64) (work int) {
 	var next *chunk
 	for c := b.head; c != nil; c = next {
 		if next = c.next; b.last <= limit {
-			if s.due.count == 0 {
-				s.arena.prefetch(c) // popFront does that for the chunks that follow
-			}
-			s.arena.moveChunk(c, b, s.due)
+			s.expireChunk(b, c)
 			continue
 		}
 		var expired uint32 // a set of slots, since a branch on each deadline would go either way at random
@@ -43,10 +40,7 @@ func (s *Store) sift(b *bucket, limit int64) (work int) {
 			e := c.slots[bits.TrailingZeros32(expired)]
 			c.unset(e)
 			b.count--
-			if !s.due.tailHasRoom() {
-				s.arena.insertChunk(s.due, s.due.tail, nil, 0)
-			}
-			s.due.pushOnTail(e)
+			s.arena.pushBack(s.due, e)
 		}
 		if c.live == 0 {
 			s.arena.dropChunk(b, c)

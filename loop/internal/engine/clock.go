@@ -7,9 +7,6 @@ import (
 	"github.com/tickloop/tickloop/loop/internal/gotime"
 )
 
-// processStart lets Reset read the clock before it knows the timer's engine.
-var processStart = gotime.Start
-
 // Clock counts elapsed time in nanoseconds from when it was made. Deadlines are in its units.
 // Each engine has its own, as a synctest bubble has its own time.
 type Clock struct {
@@ -52,7 +49,7 @@ type Reading time.Duration
 
 // Read reads the time. That waits for every earlier load, so on a hot path it comes before the
 // first use of a timer, which is likely to miss the cache.
-func Read() Reading { return Reading(time.Since(processStart)) }
+func Read() Reading { return Reading(time.Since(gotime.Start)) }
 
 // At converts a reading that was just taken.
 func (c *Clock) At(r Reading) int64 {

@@ -28,6 +28,7 @@ import (
 	"time"
 
 	"github.com/tickloop/tickloop/loop/internal/deadline"
+	"github.com/tickloop/tickloop/loop/internal/gotime"
 	"github.com/tickloop/tickloop/loop/internal/poller"
 	"github.com/tickloop/tickloop/loop/internal/pool"
 	"github.com/tickloop/tickloop/loop/internal/yieldsync"
@@ -108,7 +109,7 @@ type Engine struct {
 
 // New returns an engine. Make its kinds and set its hooks, and then call Start.
 func New(c Config) (*Engine, error) {
-	e := &Engine{Clock: newClock(c.TimeNow, processStart), finished: make(chan struct{}), onWallEvent: func() {}}
+	e := &Engine{Clock: newClock(c.TimeNow, gotime.Start), finished: make(chan struct{}), onWallEvent: func() {}}
 	if e.Fake() && !c.KeepInBubble {
 		if c.Backend == Epoll {
 			return nil, fmt.Errorf("testing/synctest cannot drive the Epoll backend, use Auto or Wheel: %w", errors.ErrUnsupported)

@@ -75,7 +75,7 @@ func beginsWithTimer(t reflect.Type) bool {
 func (k Kind[T]) Bind(owner *T, q *Queue) { k.BindShard(owner, q, shardByAddress(timerIn(owner))) }
 
 // Start binds a timer that is new and not lazy to the shard of the caller's processor, and arms it
-// as ResetFrom does.
+// for d after r, which was just read.
 func (k Kind[T]) Start(owner *T, q *Queue, r Reading, d time.Duration) {
 	q.start(timerIn(owner), k.flags, r, d)
 }

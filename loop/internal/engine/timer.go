@@ -47,10 +47,8 @@ func (t *Timer) mustShard() *shard {
 }
 
 // Reset arms the timer to fire after d, and reports whether it was pending.
-func (t *Timer) Reset(d time.Duration) bool { return t.ResetFrom(Read(), d) }
-
-// ResetFrom is Reset with a reading that was just taken.
-func (t *Timer) ResetFrom(r Reading, d time.Duration) bool {
+func (t *Timer) Reset(d time.Duration) bool {
+	r := Read()
 	now := t.Engine().At(r)
 	return t.Arm(After(now, d), now)
 }

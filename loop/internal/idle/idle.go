@@ -90,7 +90,7 @@ func (t *Timeout) Arm(timeout, delay time.Duration) bool {
 	return locked.ArmAndUnlock(t.clock.tickAfter(when), now)
 }
 
-// recount sets the timeout, and has the clock tick often enough for a class that is no longer.
+// recount sets the timeout, and has the clock tick often enough for entered, which is at most its class.
 func (t *Timeout) recount(locked engine.Locked, timeout time.Duration, entered class) {
 	if locked.Closed() {
 		return

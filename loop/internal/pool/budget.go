@@ -4,6 +4,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/tickloop/tickloop/loop/internal/gotime"
 	"github.com/tickloop/tickloop/loop/internal/yieldsync"
 )
 
@@ -22,10 +23,7 @@ const (
 	tasksPerReading = 16
 )
 
-var (
-	processStart = time.Now()
-	lastHandOver atomic.Int64 // by a worker of any pool, since processStart
-)
+var lastHandOver atomic.Int64 // by a worker of any pool, since gotime.Start
 
 // Waited records that work has just waited this long for a processor. For as long again, time
 // slices are then long and workers go first, so that a backlog gets a fair share of a processor
@@ -35,7 +33,7 @@ func (p *Pool[T]) Waited(wait time.Duration) {
 		return
 	}
 	// Time that workers used does not count, or the long slices of two pools would keep each other going.
-	if wait = min(wait, time.Since(processStart)-time.Duration(lastHandOver.Load())); wait >= longWait {
+	if wait = min(wait, time.Since(gotime.Start)-time.Duration(lastHandOver.Load())); wait >= longWait {
 		p.longSlicesUntil.Store(max(int64(time.Since(p.made)+min(wait, longestContention)), p.longSlicesUntil.Load()))
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/tickloop/tickloop/loop/internal/gotime"
 	"github.com/tickloop/tickloop/loop/internal/yieldsync"
 )
 
@@ -185,7 +186,7 @@ func (p *Pool[T]) work(solo Solo) {
 // handOver replaces a searching worker by a starting one.
 func (p *Pool[T]) handOver() {
 	p.state.Add(oneStarting - oneSearching)
-	lastHandOver.Store(int64(time.Since(processStart)))
+	lastHandOver.Store(int64(time.Since(gotime.Start)))
 	if p.Contended() {
 		yieldsync.Go(p.start)
 		return

@@ -94,12 +94,7 @@ func TestIdleTickSlowsAfterAResetToAMuchLongerTimeout(t *testing.T) {
 	inFakeTime(t, func(t *testing.T, open opener) {
 		l := open()
 		newIdleProbe(l, time.Second).Reset(time.Hour)
-		pass(2 * time.Second)
-		before := l.Stats().Wakeups
-		pass(30 * time.Minute)
-		if got := l.Stats().Wakeups - before; got > 16 {
-			t.Errorf("%d wake-ups in half a timeout, want at most 16", got)
-		}
+		wantTickSlowsToSuitAnHour(t, l)
 	})
 }
 

@@ -273,13 +273,18 @@ func TestIdleTickSlowsWhenTheShortestTimeoutGoes(t *testing.T) {
 		l := open()
 		newIdleProbe(l, time.Hour)
 		newIdleProbe(l, time.Second)
-		pass(2 * time.Second)
-		before := l.Stats().Wakeups
-		pass(30 * time.Minute)
-		if got := l.Stats().Wakeups - before; got > 16 {
-			t.Errorf("%d wake-ups in half a timeout, want at most 16", got)
-		}
+		wantTickSlowsToSuitAnHour(t, l)
 	})
+}
+
+func wantTickSlowsToSuitAnHour(t *testing.T, l *Loop) {
+	t.Helper()
+	pass(2 * time.Second)
+	before := l.Stats().Wakeups
+	pass(30 * time.Minute)
+	if got := l.Stats().Wakeups - before; got > 16 {
+		t.Errorf("%d wake-ups in half a timeout, want at most 16", got)
+	}
 }
 
 func TestIdleAllocatesNothing(t *testing.T) {

@@ -11,17 +11,8 @@ import (
 func checkShape(t *testing.T, tb *table[int, int]) {
 	t.Helper()
 	total := 0
-	for _, each := range tb.index.recent.slots {
-		if each.hash != 0 {
-			if total++; tb.at(each.entry).hash != each.hash {
-				t.Fatalf("%v is indexed by the recent %v", tb.at(each.entry), each)
-			}
-		}
-	}
-	if total != tb.index.recent.count {
-		t.Fatalf("the recent segment counts %d, and holds %d", tb.index.recent.count, total)
-	}
-	for i, s := range tb.index.segments {
+	recent := len(tb.index.segments)
+	for i, s := range append(slices.Clone(tb.index.segments), tb.index.recent) {
 		count := 0
 		for _, each := range s.slots {
 			if each.hash == 0 {
@@ -29,14 +20,14 @@ func checkShape(t *testing.T, tb *table[int, int]) {
 			}
 			e, c := tb.at(each.entry), int(each.entry/chunkSize)
 			groupBound, chunkBound := tb.chunks[c].bounds[each.entry%chunkSize/groupSize], tb.bounds[tb.bounds.leaves()+c]
-			if count++; e.hash != each.hash || tb.index.segmentNumber(each.hash) != i {
+			if count++; e.hash != each.hash || i != recent && tb.index.segmentNumber(each.hash) != i {
 				t.Fatalf("%v is indexed by %v in segment %d", e, each, i)
 			}
 			if !slices.IsSorted([]int64{tb.earliest(), chunkBound, groupBound, e.deadline}) {
 				t.Fatalf("%v has bounds %d, %d and %d", e, tb.earliest(), chunkBound, groupBound)
 			}
 		}
-		if count != s.count || count == len(s.slots) {
+		if count != s.count || count > 0 && count == len(s.slots) || i != recent && len(s.slots) == 0 {
 			t.Fatalf("segment %d counts %d, and holds %d in %d slots", i, s.count, count, len(s.slots))
 		}
 		total += count
@@ -49,9 +40,10 @@ func checkShape(t *testing.T, tb *table[int, int]) {
 	}
 }
 
+func scatter(key int) uint32 { return uint32(rand.NewPCG(uint64(key), 1).Uint64()) | 1<<20 }
+
 // The map's hashes differ from run to run. Here they are fixed, and some are bad on purpose.
 func TestTableAgainstBruteForce(t *testing.T) {
-	scatter := func(key int) uint32 { return uint32(rand.NewPCG(uint64(key), 1).Uint64()) | 1<<20 }
 	for name, c := range map[string]struct {
 		peak int
 		hash func(key int) uint32
@@ -157,7 +149,6 @@ func TestScanSurvivesSplitsAndMerges(t *testing.T) {
 
 // Short-lived keys beside many old ones: the recent segment fills, empties, and goes when they do.
 func TestTableFindsEveryKeyAsItGrowsLargeAndShrinks(t *testing.T) {
-	hash := func(key int) uint32 { return uint32(rand.NewPCG(uint64(key), 1).Uint64()) | 1<<20 }
 	var (
 		tb   table[int, int]
 		keys []int
@@ -167,16 +158,16 @@ func TestTableFindsEveryKeyAsItGrowsLargeAndShrinks(t *testing.T) {
 	for _, phase := range []struct{ steps, insertsOf10 int }{{30000, 7}, {60000, 5}, {40000, 3}} {
 		for range phase.steps {
 			if len(keys) == 0 || rng.IntN(10) < phase.insertsOf10 {
-				e, at := tb.find(hash(next), next)
+				e, at := tb.find(scatter(next), next)
 				if e != nil {
 					t.Fatalf("found %v for the new key %d", e, next)
 				}
-				tb.insert(at, entry[int, int]{key: next, hash: hash(next)})
+				tb.insert(at, entry[int, int]{key: next, hash: scatter(next)})
 				keys, next = append(keys, next), next+1
 				continue
 			}
 			i := len(keys) - 1 - rng.IntN(len(keys))>>rng.IntN(3)
-			e, at := tb.find(hash(keys[i]), keys[i])
+			e, at := tb.find(scatter(keys[i]), keys[i])
 			if e == nil || e.key != keys[i] {
 				t.Fatalf("found %v for key %d, among %d", e, keys[i], len(keys))
 			}

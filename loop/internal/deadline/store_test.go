@@ -342,3 +342,28 @@ func TestOverlappingDenseBucketsLetTheCallerSleep(t *testing.T) {
 		t.Errorf("%d passes in 50 ms", passes)
 	}
 }
+
+func TestOrderAndLatenessStayWithinSlackForACallerThatKeepsUp(t *testing.T) {
+	const n, slack, start = 100_000, 1e6, 1e9
+	onBothIndexes(t, func(t *testing.T, onWheel bool) {
+		s, rng := New(Config{Wheel: onWheel, Slack: slack}), rand.New(rand.NewPCG(5, 6))
+		s.OrderWithinSlack = true
+		entries := make([]Entry, n)
+		for i := range entries {
+			s.Add(&entries[i], start+rng.Int64N(2e8), rng.Int64N(start)) // buckets of many widths overlap
+		}
+		var taken int
+		var now, latest int64
+		for taken < n {
+			now = max(now, s.Plan().Best)
+			s.Advance(now)
+			for e := s.FirstDue(); e != nil; e = s.FirstDue() {
+				if e.When() > now || e.When() < now-slack || e.When() < latest-slack {
+					t.Fatalf("at %d, %d is due after %d", now, e.When(), latest)
+				}
+				latest, taken = max(latest, e.When()), taken+1
+				s.PopDue()
+			}
+		}
+	})
+}

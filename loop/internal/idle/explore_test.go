@@ -105,7 +105,7 @@ func TestEveryOrderOfArmingAndTheSearchForTheShortest(t *testing.T) {
 		"the clock speeds up":       {gone: 4 * timeout, a: timeout, b: 2 * timeout},
 		"there is no search":        {stays: 4 * timeout, a: timeout, b: 2 * timeout},
 	} {
-		t.Run(name, func(t *testing.T) {
+		explore := func(t *testing.T, arm func(*Timeout, time.Duration) bool) {
 			yieldsync.Explore(t, 2, func(t *testing.T, o *yieldsync.Order) {
 				f := newFixture(t)
 				defer f.close()
@@ -113,13 +113,15 @@ func TestEveryOrderOfArmingAndTheSearchForTheShortest(t *testing.T) {
 				f.bind(f.Worker).timeout.Reset(c.stays)
 				gone.timeout.Reset(c.gone)
 				gone.timeout.Stop()
-				o.Race(f.clock.onTick, func() { a.timeout.Reset(c.a) }, func() { b.timeout.Reset(c.b) })
+				o.Race(f.clock.onTick, func() { arm(&a.timeout, c.a) }, func() { arm(&b.timeout, c.b) })
 				when, pending := f.clock.tick.Deadline()
 				if want := Period(c.a); f.period() == 0 || f.period() > want || !pending || time.Duration(when) > want {
 					t.Errorf("the period is %v, want %v; the tick is pending: %v, for %v", f.period(), want, pending, time.Duration(when))
 				}
 			})
-		})
+		}
+		t.Run(name+"/Reset", func(t *testing.T) { explore(t, (*Timeout).Reset) })
+		t.Run(name+"/Restart", func(t *testing.T) { explore(t, (*Timeout).Restart) })
 	}
 }
 

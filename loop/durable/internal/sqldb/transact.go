@@ -20,7 +20,7 @@ const (
 	Write
 	// Peek is for a frequent poll, and takes one round trip: it begins no transaction, reads no
 	// clock and sets up no planner. Its query must have no arguments, as some drivers send those
-	// separately, and outside a transaction a pooler may pass them to another session.
+	// separately, and outside a transaction a pooler may pass them to another session. See [DB.Literal].
 	Peek
 )
 

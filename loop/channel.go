@@ -6,6 +6,7 @@ import (
 
 	"github.com/tickloop/tickloop/loop/internal/deadline"
 	"github.com/tickloop/tickloop/loop/internal/engine"
+	"github.com/tickloop/tickloop/loop/internal/gotime"
 	"github.com/tickloop/tickloop/loop/internal/yieldsync"
 )
 
@@ -202,7 +203,7 @@ func (s *sender) send() {
 		s.next = deadline.Never
 	} else {
 		due = now - (now-due)%s.period // after a stall, the latest tick stands for the rest
-		s.next = deadline.After(due, s.period)
+		s.next = gotime.After(due, s.period)
 		s.timer.Arm(s.next, now)
 	}
 	select {

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tickloop/tickloop/loop/internal/deadline"
+	"github.com/tickloop/tickloop/loop/internal/slack"
 )
 
 // inBothTimes runs a test that does not depend on how long things take.
@@ -26,7 +26,7 @@ func onWorkerAndInline(t *testing.T, test func(t *testing.T, opts ...TimerOption
 
 // withDefaultSlack undoes the WithSlack(0) of inFakeTime.
 func withDefaultSlack(c *config) error {
-	c.Slack = deadline.Proportional
+	c.Slack = slack.Proportional
 	return nil
 }
 

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tickloop/tickloop/loop/internal/deadline"
 	"github.com/tickloop/tickloop/loop/internal/engine"
+	"github.com/tickloop/tickloop/loop/internal/slack"
 )
 
 // Backend is how a loop stores its deadlines and waits for them.
@@ -106,7 +106,7 @@ func WithSlack(d time.Duration) Option {
 		if d < 0 {
 			return fmt.Errorf("loop: WithSlack(%v): must not be negative", d)
 		}
-		c.Slack = deadline.Slack(min(d, time.Minute))
+		c.Slack = slack.Rule(min(d, time.Minute))
 		return nil
 	}
 }

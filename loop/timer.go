@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tickloop/tickloop/loop/internal/engine"
+	"github.com/tickloop/tickloop/loop/internal/gotime"
 )
 
 // Handler receives a timer's expiries. The argument tells apart timers that share a handler.
@@ -59,7 +60,7 @@ func (l *Loop) AfterFunc(d time.Duration, f func(), opts ...TimerOption) *Timer 
 		panic("loop: AfterFunc with a nil function")
 	}
 	t := &Timer{handler: funcHandler(f)}
-	l.timers.Start(t, l.queueFor(opts), engine.Read(), d)
+	l.timers.Start(t, l.queueFor(opts), gotime.Read(), d)
 	return t
 }
 
@@ -85,7 +86,7 @@ func (l *Loop) queueFor(opts []TimerOption) *engine.Queue {
 // Reset arms the timer to fire after d, and reports whether that replaced a pending arming.
 // It does not wait for a running callback. It panics on a zero Timer.
 func (t *Timer) Reset(d time.Duration) bool {
-	reading := engine.Read()
+	reading := gotime.Read()
 	now := t.timer.Engine().At(reading)
 	when := engine.After(now, d)
 	if d <= 0 {

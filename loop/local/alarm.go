@@ -48,7 +48,7 @@ func (q *Queue[T]) Fd() (int, error) {
 
 func (q *Queue[T]) startAlarm() {
 	if !q.closed {
-		q.clock.real = true
+		q.timeline.real = true
 		q.setAlarm()
 	}
 }
@@ -60,7 +60,7 @@ func (q *Queue[T]) renewAlarm() {
 		return
 	}
 	next, ok := q.next()
-	if ok && next.tick < q.alarm.at || q.alarm.at != lastTick && q.alarm.at <= q.clock.tick(q.clock.now()) {
+	if ok && next.tick < q.alarm.at || q.alarm.at != lastTick && q.alarm.at <= q.timeline.tick(q.timeline.now()) {
 		q.setAlarm()
 	}
 }
@@ -72,7 +72,7 @@ func (q *Queue[T]) setAlarm() {
 		return
 	}
 	q.alarm.at = max(next.tick, baseTick)
-	q.alarm.set(time.Duration(q.alarm.at-baseTick) - time.Since(q.clock.base))
+	q.alarm.set(time.Duration(q.alarm.at-baseTick) - q.timeline.now().Sub(q.timeline.base()))
 }
 
 // An alarm makes C and Fd ready. Outside Due, it is set for no later than Next.

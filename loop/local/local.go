@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/tickloop/tickloop/loop/internal/gotime"
+	"github.com/tickloop/tickloop/loop/internal/minheap"
 	"github.com/tickloop/tickloop/wheel"
 )
 
@@ -36,14 +37,14 @@ func (*noCopy) Unlock() {}
 
 // Queue holds timers until they are due. Make one with [New]. It is not safe for concurrent use.
 type Queue[T any] struct {
-	clock clock
-	count int
+	timeline timeline
+	count    int
 	// horizon is the latest time given to Due. The wheel takes only deadlines after it, and only
 	// those that a tick can tell apart. The heap takes the others.
 	horizon uint64
-	heap    timerHeap[T]
+	heap    minheap.Heap[heapItem[T]]
 	// While Due is iterating, timers that are armed for the heap wait in deferred.
-	deferred   timerHeap[T]
+	deferred   minheap.Heap[heapItem[T]]
 	iterations int
 
 	alarm  alarm
@@ -52,7 +53,7 @@ type Queue[T any] struct {
 }
 
 // New returns an empty queue. It holds no descriptor until C or Fd is called.
-func New[T any]() *Queue[T] { return &Queue[T]{clock: newClock()} }
+func New[T any]() *Queue[T] { return &Queue[T]{timeline: newTimeline()} }
 
 // Len returns the number of pending timers. A timer is pending until Due yields it.
 func (q *Queue[T]) Len() int { return q.count }
@@ -60,18 +61,18 @@ func (q *Queue[T]) Len() int { return q.count }
 // Reset arms t for d from now, and reports whether it was pending. Zero or less is due at once.
 // It reads the clock; to move many timers on one reading, use ResetFrom.
 func (q *Queue[T]) Reset(t *Timer[T], d time.Duration) bool {
-	return q.ResetAt(t, q.clock.now().Add(max(d, 0)))
+	return q.ResetAt(t, q.timeline.now().Add(max(d, 0)))
 }
 
 // ResetFrom is ResetAt(t, now.Add(d)), at half the cost when calls in a row have the same now.
 func (q *Queue[T]) ResetFrom(t *Timer[T], now time.Time, d time.Duration) bool {
-	if now != q.clock.recent.when { // only the very same value has the same tick
+	if now != q.timeline.recent.when { // only the very same value has the same tick
 		if !gotime.HasMonotonic(now) {
 			return q.ResetAt(t, now.Add(d))
 		}
-		q.clock.convert(now)
+		q.timeline.convert(now)
 	}
-	from := q.clock.recent.tick
+	from := q.timeline.recent.tick
 	if deadline := from + uint64(d); d > 0 && deadline > from && q.fitsWheel(deadline) {
 		return q.extend(t, deadline) || q.insert(t, instant{tick: deadline}, true)
 	}
@@ -82,12 +83,12 @@ func (q *Queue[T]) ResetFrom(t *Timer[T], now time.Time, d time.Duration) bool {
 // net.Conn. It reads no clock if when has a monotonic reading, as [time.Now] and sums with it do.
 // It panics if t is pending in another queue.
 func (q *Queue[T]) ResetAt(t *Timer[T], when time.Time) bool {
-	deadline := q.clock.recent.tick
-	if when != q.clock.recent.when {
+	deadline := q.timeline.recent.tick
+	if when != q.timeline.recent.when {
 		if when.IsZero() {
 			return q.Stop(t)
 		}
-		deadline = q.clock.convert(when)
+		deadline = q.timeline.convert(when)
 	}
 	forWheel := q.fitsWheel(deadline)
 	return forWheel && q.extend(t, deadline) || q.insert(t, instant{deadline, when}, forWheel)
@@ -119,9 +120,9 @@ func (q *Queue[T]) insert(t *Timer[T], deadline instant, forWheel bool) bool {
 	case forWheel:
 		q.wheel.Schedule(&t.entry, deadline.tick)
 	case q.iterations > 0:
-		q.deferred.add(t, deadline.when)
+		q.deferred.Push(heapItem[T]{deadline, t})
 	default:
-		q.heap.add(t, deadline.when)
+		q.heap.Push(heapItem[T]{deadline, t})
 	}
 	if deadline.tick < q.alarm.at && q.iterations == 0 {
 		q.setAlarm()
@@ -139,10 +140,10 @@ func (q *Queue[T]) Stop(t *Timer[T]) bool {
 	case t.entry.Value != t:
 		panic("local: the timer was copied while it was pending; keep it in one place, and pass a pointer")
 	case q.wheel.Cancel(&t.entry):
-	case q.heap.holds(t):
-		q.heap.remove(t)
+	case t.index < len(q.heap) && q.heap[t.index].timer == t:
+		q.heap.Remove(t.index)
 	default:
-		q.deferred.remove(t)
+		q.deferred.Remove(t.index)
 	}
 	t.queue = nil
 	q.count--
@@ -164,7 +165,7 @@ func (q *Queue[T]) Due(now time.Time) iter.Seq[*Timer[T]] {
 }
 
 func (q *Queue[T]) beginDue(now time.Time) instant {
-	limit := instant{q.clock.convert(now), now}
+	limit := instant{q.timeline.convert(now), now}
 	q.horizon = max(q.horizon, limit.tick)
 	q.iterations++
 	return limit
@@ -174,7 +175,11 @@ func (q *Queue[T]) endDue() {
 	if q.iterations--; q.iterations > 0 {
 		return
 	}
-	q.deferred.moveTo(&q.heap)
+	for _, item := range q.deferred {
+		q.heap.Push(item)
+	}
+	clear(q.deferred)
+	q.deferred = q.deferred[:0]
 	q.renewAlarm()
 }
 
@@ -225,12 +230,12 @@ func (q *Queue[T]) Next() (time.Time, bool) {
 	if !ok {
 		return time.Time{}, false
 	}
-	return q.clock.timeOf(first), true
+	return q.timeline.timeOf(first), true
 }
 
 func (q *Queue[T]) next() (first instant, ok bool) {
 	first.tick, ok = q.wheel.Next()
-	for _, h := range [...]timerHeap[T]{q.heap, q.deferred} {
+	for _, h := range [...][]heapItem[T]{q.heap, q.deferred} {
 		if len(h) > 0 && (!ok || h[0].before(first)) {
 			first, ok = h[0].instant, true
 		}

@@ -3,6 +3,7 @@ package timers
 import (
 	"time"
 
+	"github.com/tickloop/tickloop/loop/internal/tuner"
 	"github.com/tickloop/tickloop/loop/internal/wakeup"
 )
 
@@ -23,19 +24,18 @@ func Sleep(d time.Duration) {
 	time.Sleep(d)
 }
 
+var sleepTuner tuner.Tuner
+
 func sleepShort(start int64, d time.Duration) {
-	request, offset := new(wakeup.Request), sleepTuner.offset(d)
-	request.At(start, d+offset)
+	request, plan := new(wakeup.Request), sleepTuner.Plan(d)
+	request.At(start, d-plan.Early+plan.Fallback)
 	// The runtime's timer must be due by the wake-up, so it gets only what is left.
 	// That is never zero, for which time.Sleep would not yield.
-	time.Sleep(max(d+min(offset, 0)-wakeup.Since(start), 1))
-	lateness := wakeup.Since(start) - d
-	if offset > 0 {
-		request.Cancel()
-	}
-	sleepTuner.record(d, offset, lateness)
-	for lateness < 0 { // seldom, and for no more than maxEarlyOffset
-		lateness = wakeup.Since(start) - d
+	time.Sleep(max(d-plan.Early-wakeup.Since(start), 1))
+	late := wakeup.Since(start) - d
+	sleepTuner.Woke(plan, late, false)
+	for late < 0 { // seldom, and for no more than tuner.MaxEarly
+		late = wakeup.Since(start) - d
 	}
 }
 

@@ -1,78 +1,65 @@
 package timers
 
 import (
-	"sync"
 	"sync/atomic"
 	"time"
-	"unsafe"
 
+	"github.com/tickloop/tickloop/loop/internal/engine"
 	"github.com/tickloop/tickloop/loop/internal/wakeup"
 )
 
 // A Timer is a single event, like a [time.Timer]. Make one with [NewTimer] or [AfterFunc], and do
 // not copy it.
 type Timer struct {
-	_ [0]sync.Mutex // has go vet report a copy
+	// A timer from AfterFunc is kept by the engine, which needs this field to be the first.
+	timer engine.Timer
+	f     func()
+	// Any other timer is kept by the runtime.
+	runtime *runtimeTimer
 
 	// C receives the time at which the timer expired. It is nil for a timer from AfterFunc.
 	C <-chan time.Time
-
-	// f says what the Timer is the start of: a runtimeTimer if it is keptByRuntime, or else a
-	// callbackTimer. One type with the fields of both would be twice the size of the first and a
-	// third larger than the second, and about a tenth slower to start and stop.
-	f func()
 }
 
-// keptByRuntime is a mark, and is never called.
-var keptByRuntime = func() {}
-
-// A runtimeTimer is a Timer that the runtime keeps.
+// A runtimeTimer is a timer of package time, and the wake-up that makes it punctual. It is apart
+// from Timer so that a timer from AfterFunc fits in 64 bytes.
 type runtimeTimer struct {
-	Timer // must stay first
-	std   *time.Timer
-	// request is made for the first short wait. It is an object of its own, since the process
-	// holds on to it.
+	std *time.Timer
+	// request is made for the first short wait. It is an object of its own, because package wakeup
+	// may hold on to it after the timer has been dropped.
 	request atomic.Pointer[wakeup.Request]
 }
 
-func newRuntimeTimer(std *time.Timer) *runtimeTimer {
-	return &runtimeTimer{Timer: Timer{C: std.C, f: keptByRuntime}, std: std}
+// wrap returns a Timer for std, in one allocation.
+func wrap(std *time.Timer) *Timer {
+	both := new(struct {
+		outer Timer
+		inner runtimeTimer
+	})
+	both.outer.C, both.outer.runtime, both.inner.std = std.C, &both.inner, std
+	return &both.outer
 }
-
-// isRuntimeTimer compares the functions as the pointers that they are, which == does not allow.
-func (t *Timer) isRuntimeTimer() bool {
-	return *(*unsafe.Pointer)(unsafe.Pointer(&t.f)) == *(*unsafe.Pointer)(unsafe.Pointer(&keptByRuntime))
-}
-
-func (t *Timer) asRuntimeTimer() *runtimeTimer { return (*runtimeTimer)(unsafe.Pointer(t)) }
 
 // NewTimer returns a timer that sends the time on C once d has passed, as [time.NewTimer] does.
 func NewTimer(d time.Duration) *Timer {
-	t := newRuntimeTimer(time.NewTimer(d))
+	t := wrap(time.NewTimer(d))
 	if isShort(d) {
-		t.wakeAfter(d)
+		t.runtime.wakeAfter(d)
 	}
-	return &t.Timer
+	return t
 }
 
 // Reset makes t expire d from now, and reports whether it was pending, as [time.Timer.Reset] does.
 func (t *Timer) Reset(d time.Duration) bool {
-	if !t.isRuntimeTimer() {
-		return t.asCallbackTimer("Reset").reset(d)
+	if t.runtime == nil {
+		t.mustBeCallback("Reset")
+		return t.resetCallback(d)
 	}
-	rt := t.asRuntimeTimer()
-	if isShort(d) || rt.request.Load() != nil {
-		return rt.resetWithWakeup(d)
-	}
-	return rt.std.Reset(d)
-}
-
-func (t *runtimeTimer) resetWithWakeup(d time.Duration) bool {
-	pending := t.std.Reset(d)
+	pending := t.runtime.std.Reset(d)
 	if isShort(d) {
-		t.wakeAfter(d)
+		t.runtime.wakeAfter(d)
 	} else {
-		t.cancelWakeup()
+		t.runtime.cancelWakeup()
 	}
 	return pending
 }
@@ -80,21 +67,25 @@ func (t *runtimeTimer) resetWithWakeup(d time.Duration) bool {
 // Stop keeps t from firing, and reports whether it was pending, as [time.Timer.Stop] does.
 // It does not wait for a callback that has started.
 func (t *Timer) Stop() bool {
-	if !t.isRuntimeTimer() {
-		return t.asCallbackTimer("Stop").timer.Stop()
+	if t.runtime == nil {
+		t.mustBeCallback("Stop")
+		return t.timer.Stop()
 	}
-	rt := t.asRuntimeTimer()
-	rt.cancelWakeup()
-	return rt.std.Stop()
+	t.runtime.cancelWakeup()
+	return t.runtime.std.Stop()
+}
+
+func (t *Timer) mustBeCallback(method string) {
+	if !t.timer.Bound() {
+		panic("timers: " + method + " called on uninitialized Timer")
+	}
 }
 
 func (t *runtimeTimer) wakeAfter(d time.Duration) {
-	if now, ok := wakeup.Now(); ok {
-		if t.request.Load() == nil {
-			t.request.CompareAndSwap(nil, new(wakeup.Request))
-		}
-		t.request.Load().At(now, d)
+	if t.request.Load() == nil {
+		t.request.CompareAndSwap(nil, new(wakeup.Request))
 	}
+	t.request.Load().After(d)
 }
 
 func (t *runtimeTimer) cancelWakeup() {

@@ -18,7 +18,7 @@ func (s *Store) Advance(now int64) (watermark int64) {
 		watermark = min(now, s.unsorted.first())
 		switch {
 		case budget <= 0 && len(s.sorted) > 0 && !s.sorted[0].inOrder && s.OrderWithinSlack:
-			return min(watermark, s.config.Slack.limit(s.sorted[0].first, s.sorted[0].slack))
+			return min(watermark, s.config.Slack.Limit(s.sorted[0].first, s.sorted[0].slack))
 		case budget <= 0:
 			return min(watermark, s.sorted.first())
 		case s.sorted.first() <= watermark:
@@ -78,7 +78,7 @@ func (s *Store) expire(limit, now int64, budget int) (work int) {
 			return work + 1
 		}
 		if s.OrderWithinSlack {
-			through = s.config.Slack.limit(through, b.slack)
+			through = s.config.Slack.Limit(through, b.slack)
 		}
 		if c := b.head; !b.lazy && (b.last <= min(limit, through) || c.back().key <= min(limit, through)) {
 			work += int(c.live)

@@ -18,7 +18,7 @@ type Entry struct {
 	extended yieldsync.Int64
 
 	place place
-	slack uint16 // see Slack.share
+	slack uint16 // see slack.Rule.Units
 
 	// Lazy asks the store to call Config.Postpone before it trusts the deadline.
 	Lazy bool

@@ -1,9 +1,9 @@
 package deadline
 
-import "container/heap"
+import "github.com/tickloop/tickloop/loop/internal/minheap"
 
 // bucketHeap orders the few buckets that are about to expire by their first deadline.
-type bucketHeap []*bucket
+type bucketHeap minheap.Heap[*bucket]
 
 func (h bucketHeap) first() int64 {
 	if len(h) == 0 {
@@ -25,37 +25,21 @@ func (h bucketHeap) leadsUntil() int64 {
 	return until
 }
 
-func (h *bucketHeap) add(b *bucket)    { heap.Push(h, b) }
-func (h *bucketHeap) remove(b *bucket) { heap.Remove(h, b.heapPos) }
+func (h *bucketHeap) add(b *bucket)    { h.heap().Push(b) }
+func (h *bucketHeap) remove(b *bucket) { h.heap().Remove(b.heapPos) }
 
 func (h *bucketHeap) fix(b *bucket) {
 	if len(*h) > 1 {
-		heap.Fix(h, b.heapPos)
+		h.heap().Fix(b.heapPos)
 	}
 }
 
-func (h bucketHeap) Len() int { return len(h) }
+func (h *bucketHeap) heap() *minheap.Heap[*bucket] { return (*minheap.Heap[*bucket])(h) }
 
-func (h bucketHeap) Less(i, j int) bool {
-	a, b := h[i], h[j]
-	return a.first < b.first || a.first == b.first && a.serial < b.serial
+// Before implements minheap.Item.
+func (b *bucket) Before(other *bucket) bool {
+	return b.first < other.first || b.first == other.first && b.serial < other.serial
 }
 
-func (h bucketHeap) Swap(i, j int) {
-	h[i], h[j] = h[j], h[i]
-	h[i].heapPos, h[j].heapPos = i, j
-}
-
-func (h *bucketHeap) Push(x any) {
-	b := x.(*bucket)
-	b.heapPos = len(*h)
-	*h = append(*h, b)
-}
-
-func (h *bucketHeap) Pop() any {
-	last := len(*h) - 1
-	b := (*h)[last]
-	(*h)[last] = nil
-	*h = (*h)[:last]
-	return b
-}
+// SetIndex implements minheap.Item.
+func (b *bucket) SetIndex(i int) { b.heapPos = i }

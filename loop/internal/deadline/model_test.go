@@ -5,6 +5,9 @@ import (
 	"math/rand/v2"
 	"testing"
 	"time"
+
+	"github.com/tickloop/tickloop/loop/internal/gotime"
+	"github.com/tickloop/tickloop/loop/internal/slack"
 )
 
 const (
@@ -33,10 +36,10 @@ type model struct {
 	extensions, sifted int
 }
 
-func newModel(t *testing.T, onWheel bool, size int, slack Slack) *model {
+func newModel(t *testing.T, onWheel bool, size int, rule slack.Rule) *model {
 	m := &model{t: t, facts: map[*Entry]*modelEntry{}}
 	m.store = New(Config{
-		Wheel: onWheel, Slack: slack, SortTimePerEntry: 500,
+		Wheel: onWheel, Slack: rule, SortTimePerEntry: 500,
 		Postpone: func(e *Entry, _ int64) int64 { return m.facts[e].truth },
 	})
 	for range size {
@@ -129,7 +132,7 @@ func (m *model) advance() (caughtUp bool) {
 		}
 		if m.waiting(e) {
 			overdue = overdue || e.When() <= m.now
-			if exact && e.truth < max(complete, last) || After(e.truth, millisecond) < complete {
+			if exact && e.truth < max(complete, last) || gotime.After(e.truth, millisecond) < complete {
 				m.t.Fatalf("complete to %d and expired to %d, but %d is left", complete, last, e.truth)
 			}
 		}
@@ -149,7 +152,7 @@ func (m *model) plan() Plan {
 	for _, e := range m.all {
 		if m.waiting(e) {
 			empty = false
-			if plan.First > e.When() || plan.Limit > After(e.When(), e.slack) {
+			if plan.First > e.When() || plan.Limit > gotime.After(e.When(), e.slack) {
 				m.t.Fatalf("plan %+v is late for %d with slack %d", plan, e.When(), e.slack)
 			}
 		}
@@ -186,7 +189,7 @@ func (m *model) drain() {
 			m.t.Fatalf("no end after %d steps; now %d, plan %+v", steps, m.now, plan)
 		}
 		// Long strides keep the steps few where there are many entries.
-		m.now = min(max(After(m.now, m.now/64), plan.Best), Never-1)
+		m.now = min(max(gotime.After(m.now, m.now/64), plan.Best), Never-1)
 		m.advance()
 	}
 	m.check()
@@ -209,7 +212,7 @@ var spreads = map[string]func(rng *rand.Rand, now int64, n int) int64{
 	"far":       func(rng *rand.Rand, now int64, _ int) int64 { return now + second/2 + rng.Int64N(second) },
 	"any scale": func(rng *rand.Rand, now int64, _ int) int64 { return max(now-50, 0) + rng.Int64N(1<<rng.IntN(36)) },
 	"huge": func(rng *rand.Rand, now int64, _ int) int64 {
-		return []int64{Never, Never - 1, Never - rng.Int64N(second), After(now, rng.Int64()), now}[rng.IntN(5)]
+		return []int64{Never, Never - 1, Never - rng.Int64N(second), gotime.After(now, rng.Int64()), now}[rng.IntN(5)]
 	},
 }
 
@@ -256,7 +259,7 @@ func (d *driver) step() {
 		d.touched[d.bucketOf(e).stage].removals++
 		d.remove(e)
 	case action < 9 && e.Lazy:
-		e.truth = After(e.truth, d.rng.Int64N(1<<d.rng.IntN(28)))
+		e.truth = gotime.After(e.truth, d.rng.Int64N(1<<d.rng.IntN(28)))
 	case action < 12:
 		d.advance()
 	case action == 12:
@@ -282,7 +285,7 @@ func TestStoreAgreesWithBruteForce(t *testing.T) {
 				for seed := range uint64(7) {
 					t.Run(fmt.Sprintf("%s/size=%d/seed=%d", name, size, seed), func(t *testing.T) {
 						d := driver{
-							model: newModel(t, onWheel, size, []Slack{0, millisecond, Proportional}[(seed+uint64(size))%3]),
+							model: newModel(t, onWheel, size, []slack.Rule{0, millisecond, slack.Proportional}[(seed+uint64(size))%3]),
 							rng:   rand.New(rand.NewPCG(seed, uint64(size))), spread: spread, touched: &touched, relaxes: seed >= 4,
 						}
 						for _, e := range d.all {

@@ -38,7 +38,7 @@ func (s *Store) mergeSorted(plan Plan, i int) Plan {
 		return plan
 	}
 	b := s.sorted[i]
-	limit := min(s.config.Slack.limit(b.first, b.slack), plan.Limit)
+	limit := min(s.config.Slack.Limit(b.first, b.slack), plan.Limit)
 	plan = plan.Merge(Plan{First: b.first, Best: b.lastBy(limit), Limit: limit})
 	return s.mergeSorted(s.mergeSorted(plan, 2*i+1), 2*i+2)
 }

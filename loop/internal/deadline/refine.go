@@ -71,7 +71,7 @@ func (s *Store) movedPast(b *bucket, e *Entry, now int64) bool {
 func (s *Store) refresh(e *Entry, now int64) {
 	if e.freeze() {
 		// Extend records no delay, but that was at least the time still to go.
-		e.slack = min(e.slack, s.config.Slack.share(e.key-now))
+		e.slack = min(e.slack, s.config.Slack.Units(e.key-now))
 	}
 	if e.Lazy {
 		s.postponed(e, now)

@@ -56,7 +56,7 @@ func checkShape(t *testing.T, s *Store, entries []*Entry) {
 	for stage, h := range map[stage]bucketHeap{unsorted: s.unsorted, sorted: s.sorted} {
 		for i, b := range h {
 			reached += checkBucket(t, s, b, stage)
-			if b.heapPos != i || h.Less(i, (i-1)/2) {
+			if b.heapPos != i || b.Before(h[(i-1)/2]) {
 				t.Fatalf("the heap of stage %d is out of order at %d", stage, i)
 			}
 		}

@@ -14,7 +14,7 @@ func (s *Store) canSift(b *bucket) bool {
 	if !s.OrderWithinSlack || !b.exact || b.lazy || b.count > MaxSifted {
 		return false
 	}
-	slack := s.config.Slack.limit(0, b.slack)
+	slack := s.config.Slack.Limit(0, b.slack)
 	return (b.last-b.first)/maxSiftedSlacks <= slack && b.denseWithin(slack)
 }
 

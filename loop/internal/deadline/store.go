@@ -9,25 +9,20 @@
 // A Store has no clock and no lock. Times are nanoseconds from any origin, and not negative.
 package deadline
 
-import "math"
+import (
+	"github.com/tickloop/tickloop/loop/internal/gotime"
+	"github.com/tickloop/tickloop/loop/internal/slack"
+)
 
 // Never is the deadline that does not come.
-const Never = math.MaxInt64
-
-// After returns t+d for d >= 0, saturating at Never.
-func After(t, d int64) int64 {
-	if d > Never-t {
-		return Never
-	}
-	return t + d
-}
+const Never = gotime.Never
 
 // Config describes a Store.
 type Config struct {
 	// Wheel indexes the buckets by a timing wheel instead of a B-tree.
 	Wheel bool
 	// Slack is how late entries may be, to share a wake-up.
-	Slack Slack
+	Slack slack.Rule
 	// SortTimePerEntry is how much earlier a large bucket is checked, for each entry in it.
 	SortTimePerEntry int64
 	// TickBefore, if set, rounds a time down to one at which the caller wakes anyway while it
@@ -81,11 +76,11 @@ func New(config Config) *Store {
 func (s *Store) NextCheck() int64 { return s.nextCheck }
 
 // Limit returns the latest wake-up that e allows.
-func (s *Store) Limit(e *Entry) int64 { return s.config.Slack.limit(e.key, e.slack) }
+func (s *Store) Limit(e *Entry) int64 { return s.config.Slack.Limit(e.key, e.slack) }
 
 // Add stores e, which must be in no store, to expire at when.
 func (s *Store) Add(e *Entry, when, now int64) {
-	e.key, e.slack = when, s.config.Slack.share(when-now)
+	e.key, e.slack = when, s.config.Slack.Units(when-now)
 	// The usual case: the same timeout as last time. Here no address depends on the clock, so the
 	// processor does this work while it waits for the reading.
 	if b := s.recent; b != nil && b.last <= when && when < b.end && b.count < b.sizedFor {
@@ -117,7 +112,7 @@ func (s *Store) Move(e *Entry, when, now int64) (wasDue bool) {
 		return wasDue
 	}
 	// It stays where it is, and is inserted again at the check time of b.
-	e.key, e.slack = when, s.config.Slack.share(when-now)
+	e.key, e.slack = when, s.config.Slack.Units(when-now)
 	if !e.Lazy {
 		e.extended.Store(when)
 	}

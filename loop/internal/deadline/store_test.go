@@ -4,6 +4,8 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
+
+	"github.com/tickloop/tickloop/loop/internal/gotime"
 )
 
 // midSplit returns a model in which a bucket has been partly dealt to its children.
@@ -190,8 +192,8 @@ func TestEarlierMovesDoNotDragALargeBucketForward(t *testing.T) {
 
 func TestAfterSaturates(t *testing.T) {
 	for _, c := range [][3]int64{{1, 2, 3}, {0, Never, Never}, {1, Never, Never}, {Never, Never, Never}, {Never - 2, 1, Never - 1}} {
-		if got := After(c[0], c[1]); got != c[2] {
-			t.Errorf("After(%d, %d) = %d", c[0], c[1], got)
+		if got := gotime.After(c[0], c[1]); got != c[2] {
+			t.Errorf("gotime.After(%d, %d) = %d", c[0], c[1], got)
 		}
 	}
 }

@@ -127,10 +127,10 @@ func (c call) run(report func(*Engine, *Panic, ...slog.Attr)) (returned bool) {
 func (q *Queue) runDue(watermark, until int64) (left bool) {
 	// Only advance adds to these due lists, so a time in the tree can be too early but not too late.
 	for i := range members(q.ready.Load()) {
-		q.firstDues.set(i, q.shards[i].firstDue.Load())
+		q.firstDues.Set(i, q.shards[i].firstDue.Load())
 	}
 	for ran := false; ; {
-		i, when := q.firstDues.earliest()
+		i, when := q.firstDues.MinLeaf(), q.firstDues.Min()
 		if when > watermark {
 			return when != deadline.Never
 		}
@@ -143,6 +143,6 @@ func (q *Queue) runDue(watermark, until int64) (left bool) {
 				s.finish(c.timer)
 			}
 		}
-		q.firstDues.set(i, s.firstDue.Load())
+		q.firstDues.Set(i, s.firstDue.Load())
 	}
 }

@@ -7,7 +7,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/tickloop/tickloop/loop/internal/deadline"
+	"github.com/tickloop/tickloop/loop/internal/slack"
 )
 
 const (
@@ -94,7 +94,7 @@ func TestAtTheLimitJobsAndTimersAlternateEachInDeadlineOrder(t *testing.T) {
 
 // startSolo makes a worker start first at 1050 µs, on its own. The next wake-up is at 2 ms.
 func startSolo(t *testing.T, first func(fixture)) fixture {
-	e := newFixture(t, func(c *Config) { c.Slack = deadline.Slack(100 * us) })
+	e := newFixture(t, func(c *Config) { c.Slack = slack.Rule(100 * us) })
 	e.timer(e.Worker, 0, func() { first(e) }).Reset(ms)
 	for _, d := range []time.Duration{850 * us, 1050 * us, 2 * ms} { // the first plans a shared wake-up
 		e.timer(e.System, 0, func() {}).Reset(d)

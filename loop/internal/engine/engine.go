@@ -27,10 +27,10 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/tickloop/tickloop/loop/internal/deadline"
 	"github.com/tickloop/tickloop/loop/internal/gotime"
 	"github.com/tickloop/tickloop/loop/internal/poller"
 	"github.com/tickloop/tickloop/loop/internal/pool"
+	"github.com/tickloop/tickloop/loop/internal/slack"
 	"github.com/tickloop/tickloop/loop/internal/yieldsync"
 )
 
@@ -48,7 +48,7 @@ const (
 type Config struct {
 	Backend Backend
 	Workers int // the most callbacks on workers at once
-	Slack   deadline.Slack
+	Slack   slack.Rule
 	Spin    time.Duration
 	Log     *slog.Logger // nil means whatever slog.Default is at the time
 	OnPanic func(*Panic) // nil logs panics
@@ -56,6 +56,9 @@ type Config struct {
 	// Resident is for an engine that lasts as long as the process. It takes Wheel after any failure
 	// of Epoll, and holds no goroutine while no wake-up is near.
 	Resident bool
+	// Budgeted is for the engine of package timers. Its wake-ups come from the process's budget,
+	// whatever the Backend, and it never holds a goroutine while it waits.
+	Budgeted bool
 
 	// Only tests change the rest from DefaultConfig's.
 	Kernel       poller.Kernel
@@ -67,12 +70,12 @@ type Config struct {
 
 // DefaultConfig returns the settings of a loop that has no options.
 func DefaultConfig() Config {
-	return Config{Workers: 4096, Slack: deadline.Proportional, Kernel: poller.System(), WallNow: time.Now, TimeNow: time.Now}
+	return Config{Workers: 4096, Slack: slack.Proportional, Kernel: poller.System(), WallNow: time.Now, TimeNow: time.Now}
 }
 
 // Engine is a reactor, a pool of workers, and the timer queues that they serve.
 type Engine struct {
-	Clock
+	gotime.Clock
 
 	// These queues' callbacks run on the reactor, in deadline order.
 	Internal *Queue // the clients' own bookkeeping: no slack, and left out of Stats
@@ -109,7 +112,7 @@ type Engine struct {
 
 // New returns an engine. Make its kinds and set its hooks, and then call Start.
 func New(c Config) (*Engine, error) {
-	e := &Engine{Clock: newClock(c.TimeNow, gotime.Start), finished: make(chan struct{}), onWallEvent: func() {}}
+	e := &Engine{Clock: gotime.NewClock(c.TimeNow), finished: make(chan struct{}), onWallEvent: func() {}}
 	if e.Fake() && !c.KeepInBubble {
 		if c.Backend == Epoll {
 			return nil, fmt.Errorf("testing/synctest cannot drive the Epoll backend, use Auto or Wheel: %w", errors.ErrUnsupported)
@@ -145,6 +148,9 @@ func (e *Engine) openPoller() (poller.Poller, error) {
 	if e.Fake() {
 		return poller.NewPortable(e.serve), nil
 	}
+	if c.Budgeted {
+		return poller.NewBudgeted(e.serve), nil
+	}
 	if c.Backend != Wheel {
 		p, err := poller.NewEpoll(c.Kernel, e.serve, c.Resident)
 		if err == nil {
@@ -175,7 +181,7 @@ func (e *Engine) Start() {
 func (e *Engine) Backend() Backend { return e.config.Backend }
 
 // Slack returns how late timers may be, to share a wake-up.
-func (e *Engine) Slack() deadline.Slack { return e.config.Slack }
+func (e *Engine) Slack() slack.Rule { return e.config.Slack }
 
 // Shards returns how many shards each queue but Internal has. It is a power of two.
 func (e *Engine) Shards() int { return e.config.Shards }

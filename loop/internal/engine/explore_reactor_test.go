@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/tickloop/tickloop/loop/internal/deadline"
+	"github.com/tickloop/tickloop/loop/internal/slack"
 	"github.com/tickloop/tickloop/loop/internal/yieldsync"
 )
 
@@ -81,7 +82,7 @@ func TestEveryOrderOfTwoCallersAndASleepingReactor(t *testing.T) {
 // lowers no next check, and has too little slack to wait.
 func TestEveryOrderOfASharedWakeUpAndAShortTimer(t *testing.T) {
 	yieldsync.Explore(t, 3, func(t *testing.T, o *yieldsync.Order) {
-		e := newFixture(t, func(c *Config) { c.Slack = deadline.Proportional })
+		e := newFixture(t, func(c *Config) { c.Slack = slack.Proportional })
 		defer e.close()
 		const start = time.Second - 100*us
 		e.timer(e.Inline, 0, func() {}).Reset(time.Second)
@@ -244,7 +245,7 @@ func TestEveryOrderOfASoloWorkerAndTheNextWakeUp(t *testing.T) {
 	for name, c := range map[string]struct{ expiring, enqueued int }{"expiring": {3, 0}, "enqueued": {0, 2}} {
 		t.Run(name, func(t *testing.T) {
 			yieldsync.Explore(t, 2, func(t *testing.T, o *yieldsync.Order) {
-				e := newFixture(t, func(c *Config) { c.Slack = deadline.Slack(100 * us) })
+				e := newFixture(t, func(c *Config) { c.Slack = slack.Rule(100 * us) })
 				b := &blockers{o: o, e: e}
 				nextWakeUp := false
 				e.timer(e.Worker, 0, func() { o.Until(func() bool { return nextWakeUp }) }).Reset(ms)

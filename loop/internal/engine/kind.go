@@ -7,6 +7,7 @@ import (
 	"unsafe"
 
 	"github.com/tickloop/tickloop/loop/internal/deadline"
+	"github.com/tickloop/tickloop/loop/internal/gotime"
 )
 
 // Behavior says what the timers of a Kind do. T's first field is the Timer.
@@ -76,7 +77,7 @@ func (k Kind[T]) Bind(owner *T, q *Queue) { k.BindShard(owner, q, shardByAddress
 
 // Start binds a timer that is new and not lazy to the shard of the caller's processor, and arms it
 // for d after r, which was just read.
-func (k Kind[T]) Start(owner *T, q *Queue, r Reading, d time.Duration) {
+func (k Kind[T]) Start(owner *T, q *Queue, r gotime.Reading, d time.Duration) {
 	q.start(timerIn(owner), k.flags, r, d)
 }
 

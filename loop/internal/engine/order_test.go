@@ -7,13 +7,13 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/tickloop/tickloop/loop/internal/deadline"
+	"github.com/tickloop/tickloop/loop/internal/slack"
 )
 
 // Timers armed at different distances lie in buckets that overlap, and share a wake-up.
 func TestOneWorkerStartsTimersWithSlackInDeadlineOrder(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		e := newFixture(t, withWorkers(1), func(c *Config) { c.Slack = deadline.Proportional })
+		e := newFixture(t, withWorkers(1), func(c *Config) { c.Slack = slack.Proportional })
 		defer e.close()
 		random := rand.New(rand.NewPCG(3, 4))
 		fired := make(chan int64, 30)

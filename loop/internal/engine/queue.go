@@ -4,6 +4,9 @@ import (
 	"time"
 
 	"github.com/tickloop/tickloop/loop/internal/deadline"
+	"github.com/tickloop/tickloop/loop/internal/gotime"
+	"github.com/tickloop/tickloop/loop/internal/mintree"
+	"github.com/tickloop/tickloop/loop/internal/slack"
 	"github.com/tickloop/tickloop/loop/internal/yieldsync"
 )
 
@@ -11,12 +14,12 @@ import (
 // shards, so that callers seldom share a lock.
 type Queue struct {
 	engine *Engine
-	slack  deadline.Slack
+	slack  slack.Rule
 	shards []*shard // each a small object: the collector follows every timer's pointer to it, and marks those faster
 
 	// These belong to the reactor.
-	nextChecks minTree // each shard's nextCheck, unless the shard is in changed
-	firstDues  minTree // used by runDue, to merge the due lists
+	nextChecks mintree.Tree // each shard's nextCheck, unless the shard is in changed
+	firstDues  mintree.Tree // used by runDue, to merge the due lists
 
 	_       [64]byte
 	changed yieldsync.Uint64 // the shards whose nextCheck a caller has lowered
@@ -24,9 +27,9 @@ type Queue struct {
 	_       [64]byte
 }
 
-func newQueue(e *Engine, shards int, slack deadline.Slack) *Queue {
-	q := &Queue{engine: e, slack: slack, shards: make([]*shard, shards)}
-	q.nextChecks, q.firstDues = newMinTree(shards), newMinTree(shards)
+func newQueue(e *Engine, shards int, rule slack.Rule) *Queue {
+	q := &Queue{engine: e, slack: rule, shards: make([]*shard, shards)}
+	q.nextChecks, q.firstDues = mintree.New(shards), mintree.New(shards)
 	for i := range q.shards {
 		s := &shard{engine: e, queue: q, number: i}
 		q.shards[i] = s
@@ -36,7 +39,7 @@ func newQueue(e *Engine, shards int, slack deadline.Slack) *Queue {
 	return q
 }
 
-func (q *Queue) start(t *Timer, kindFlags uint8, r Reading, d time.Duration) {
+func (q *Queue) start(t *Timer, kindFlags uint8, r gotime.Reading, d time.Duration) {
 	s := q.shards[shardOfNew(t)&(len(q.shards)-1)]
 	t.shard, t.entry.Flags = s, kindFlags
 	now := q.engine.At(r)
@@ -56,10 +59,11 @@ func (q *Queue) onWorkers() bool { return q == q.engine.Worker || q == q.engine.
 func (q *Queue) nearShards(now int64) (near shardSet, later int64) {
 	if q.changed.Load() != 0 {
 		for i := range members(q.changed.Swap(0)) {
-			q.nextChecks.set(i, q.shards[i].nextCheck.Load())
+			q.nextChecks.Set(i, q.shards[i].nextCheck.Load())
 		}
 	}
-	return q.nextChecks.upTo(q.slack.Horizon(now))
+	later = q.nextChecks.UpTo(q.slack.Horizon(now), func(shard int) { near |= 1 << shard })
+	return near, later
 }
 
 // advance makes a batch of expired timers due in each shard. It returns the watermark: no timer
@@ -82,7 +86,7 @@ func (q *Queue) plan(now int64) deadline.Plan {
 	plan := deadline.Exactly(deadline.Never)
 	for i := range members(near) {
 		part := q.shards[i].plan()
-		q.nextChecks.set(i, part.First)
+		q.nextChecks.Set(i, part.First)
 		plan = plan.Merge(part)
 	}
 	return plan.Merge(deadline.Exactly(later))

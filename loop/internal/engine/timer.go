@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/tickloop/tickloop/loop/internal/deadline"
+	"github.com/tickloop/tickloop/loop/internal/gotime"
 )
 
 // Timer is the engine's part of a timer: its deadline and its state. It is the first field of its
@@ -48,7 +49,7 @@ func (t *Timer) mustShard() *shard {
 
 // Reset arms the timer to fire after d, and reports whether it was pending.
 func (t *Timer) Reset(d time.Duration) bool {
-	r := Read()
+	r := gotime.Read()
 	now := t.Engine().At(r)
 	return t.Arm(After(now, d), now)
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tickloop/tickloop/loop/internal/deadline"
 	"github.com/tickloop/tickloop/loop/internal/engine"
+	"github.com/tickloop/tickloop/loop/internal/gotime"
 	"github.com/tickloop/tickloop/loop/internal/yieldsync"
 )
 
@@ -126,7 +127,7 @@ func (c *Clock) tickAfter(when int64) int64 {
 		past = when % period
 	}
 	if past != 0 {
-		return deadline.After(when, period-past)
+		return gotime.After(when, period-past)
 	}
 	return when
 }

@@ -8,6 +8,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/tickloop/tickloop/loop/internal/tuner"
 	"github.com/tickloop/tickloop/timerfd"
 )
 
@@ -27,7 +28,7 @@ type epoll struct {
 	goTimer *time.Timer
 	wake    func()
 
-	tuner    wakeTuner
+	target   target
 	backstop backstop
 
 	transient bool // a goroutine stays in Wait only while near or watching
@@ -88,7 +89,7 @@ func (p *epoll) open(epfd int) (err error) {
 	return p.kernel.Watch(epfd, p.wall.Fd(), Wall)
 }
 
-func (p *epoll) MaxEarly() time.Duration { return maxEarlyOffset }
+func (p *epoll) MaxEarly() time.Duration { return tuner.MaxEarly }
 
 func (p *epoll) Arm(delay time.Duration, precise bool) error {
 	p.setNeed(&p.near, delay <= nearWakeup)
@@ -98,16 +99,16 @@ func (p *epoll) Arm(delay time.Duration, precise bool) error {
 		return nil
 	}
 	now := time.Now()
-	early, fallback, useTimerfd := p.tuner.plan(now, delay, precise)
+	plan, useTimerfd := p.target.set(now, delay, precise)
 	// The Go timer comes first, so that it is due by the time the timerfd ends the scheduler's
 	// sleep. Setting it may wake a thread, which takes microseconds.
 	if after, set := p.backstop.plan(now, delay, !precise && useTimerfd); set {
-		p.goTimer.Reset(delay - early + after)
+		p.goTimer.Reset(delay - plan.Early + after)
 	}
 	if !useTimerfd {
 		return nil
 	}
-	left := min(delay, furthest) - early + fallback - time.Since(now) + goTimerMargin
+	left := min(delay, furthest) - plan.Early + plan.Fallback - time.Since(now) + goTimerMargin
 	return p.unlessClosed(p.elapsed.Arm(left, 0))
 }
 
@@ -184,7 +185,7 @@ func (p *epoll) Wait() (Source, error) {
 // woke learns from a wake-up, unless the other timer has brought it already.
 func (p *epoll) woke(byTimerfd bool) {
 	now := time.Now()
-	if late, first := p.tuner.woke(!byTimerfd && p.waiting.Load(), now); first {
+	if late, first := p.target.woke(!byTimerfd && p.waiting.Load(), now); first {
 		p.backstop.woke(byTimerfd, late, now)
 	}
 }

@@ -1,11 +1,13 @@
 package wakeup
 
 import (
-	"container/heap"
 	"math/bits"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/tickloop/tickloop/loop/internal/minheap"
 )
 
 // MaxRepeating limits the repeating requests whose periods lie between the same two powers of
@@ -28,7 +30,7 @@ func (c *repeating) release(period time.Duration) { c[bits.Len64(uint64(period))
 // A shard holds some of the pending requests, so that callers seldom share a lock.
 type shard struct {
 	mu        sync.Mutex
-	pending   requestHeap
+	pending   minheap.Heap[*Request]
 	repeating *repeating
 	_         [88]byte // keeps the next shard's lock off this cache line
 }
@@ -45,10 +47,10 @@ func (s *shard) put(r *Request, when int64, period time.Duration, spacing int32)
 	r.when, r.period, r.spacing = when, period, spacing
 	if r.position == 0 {
 		r.key = when
-		heap.Push(&s.pending, r)
+		s.pending.Push(r)
 	} else if when < r.key {
 		r.key = when
-		heap.Fix(&s.pending, int(r.position-1))
+		s.pending.Fix(int(r.position - 1))
 	}
 	return true
 }
@@ -62,7 +64,8 @@ func (s *shard) remove(r *Request) {
 func (s *shard) removeLocked(r *Request) {
 	s.stopRepeating(r)
 	if r.position != 0 {
-		heap.Remove(&s.pending, int(r.position-1))
+		s.pending.Remove(int(r.position - 1))
+		r.position = 0
 	}
 }
 
@@ -90,57 +93,39 @@ func (s *shard) advance(now int64, p *plan) {
 			r.when += period * (1 + (now-r.when)/period)
 		}
 		if r.when <= now {
-			heap.Pop(&s.pending)
+			s.removeLocked(r)
 		} else if r.key < r.when {
 			r.key = r.when
-			heap.Fix(&s.pending, 0)
+			s.pending.Fix(0)
 		} else {
 			break
 		}
 	}
 	if cap(s.pending) > 1024 && len(s.pending) < cap(s.pending)/8 {
-		s.pending = append(requestHeap(nil), s.pending...)
+		s.pending = slices.Clone(s.pending)
 	}
 	if len(s.pending) > 0 {
 		p.wakeups += len(s.pending)
 		if s.pending[0].period > 0 {
 			p.wakeups++
 		}
-		s.pending.bringForward(p, 0)
+		s.bringForward(p, 0)
 	}
 }
 
-// requestHeap implements [heap.Interface], earliest first.
-type requestHeap []*Request
-
 // bringForward lowers p.next to suit the subtree at i. It visits only keys before p.next.
-func (h requestHeap) bringForward(p *plan, i int) {
+func (s *shard) bringForward(p *plan, i int) {
+	h := s.pending
 	if i >= len(h) || h[i].key >= p.next {
 		return
 	}
 	p.next = min(p.next, max(h[i].when, p.previous+int64(h[i].spacing)))
-	h.bringForward(p, 2*i+1)
-	h.bringForward(p, 2*i+2)
+	s.bringForward(p, 2*i+1)
+	s.bringForward(p, 2*i+2)
 }
 
-func (h requestHeap) Len() int           { return len(h) }
-func (h requestHeap) Less(i, j int) bool { return h[i].key < h[j].key }
+// Before implements minheap.Item.
+func (r *Request) Before(other *Request) bool { return r.key < other.key }
 
-func (h requestHeap) Swap(i, j int) {
-	h[i], h[j] = h[j], h[i]
-	h[i].position, h[j].position = int32(i+1), int32(j+1)
-}
-
-func (h *requestHeap) Push(x any) {
-	r := x.(*Request)
-	*h = append(*h, r)
-	r.position = int32(len(*h))
-}
-
-func (h *requestHeap) Pop() any {
-	last := len(*h) - 1
-	r := (*h)[last]
-	(*h)[last], *h = nil, (*h)[:last]
-	r.position = 0
-	return r
-}
+// SetIndex implements minheap.Item.
+func (r *Request) SetIndex(i int) { r.position = int32(i + 1) }

@@ -63,7 +63,7 @@ func Now() (now int64, ok bool) {
 	if runtime.GOOS != "linux" {
 		return 0, false
 	}
-	elapsed, monotonic := gotime.Elapsed()
+	elapsed, monotonic := gotime.ReadReal()
 	return int64(elapsed), monotonic
 }
 

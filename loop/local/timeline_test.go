@@ -10,10 +10,10 @@ func TestWallClockStepsChangeNothing(t *testing.T) {
 		q := New[int]()
 		var before, after Timer[int]
 		q.Reset(&before, 10*time.Minute)
-		q.clock.wallNow = func() time.Time { return time.Now().Round(0).Add(step) }
-		q.ResetAt(&after, q.clock.wallNow().Add(20*time.Minute))
+		q.timeline.wallNow = func() time.Time { return time.Now().Round(0).Add(step) }
+		q.ResetAt(&after, q.timeline.wallNow().Add(20*time.Minute))
 
-		for range q.Due(q.clock.wallNow().Add(5 * time.Minute)) {
+		for range q.Due(q.timeline.wallNow().Add(5 * time.Minute)) {
 			t.Errorf("step %v: a timer was early", step)
 		}
 		for range q.Due(time.Now().Add(15 * time.Minute)) {
@@ -31,7 +31,7 @@ func TestWallClockStepsChangeNothing(t *testing.T) {
 
 func TestASimulationIgnoresTheWallClock(t *testing.T) {
 	q, when := New[int](), time.Unix(1e9, 0)
-	q.clock.wallNow = func() time.Time { return time.Now().Round(0).Add(time.Hour) }
+	q.timeline.wallNow = func() time.Time { return time.Now().Round(0).Add(time.Hour) }
 	q.ResetAt(new(Timer[int]), when)
 	if next, _ := q.Next(); !next.Equal(when) {
 		t.Errorf("Next = %v, want %v", next, when)

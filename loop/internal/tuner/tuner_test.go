@@ -1,4 +1,4 @@
-package poller
+package tuner
 
 import (
 	"math/rand/v2"
@@ -7,25 +7,25 @@ import (
 )
 
 // wakeAfter plays one sleep of a millisecond, and returns how far the timerfd was set from its target.
-func wakeAfter(a *wakeTuner, goTimerWon bool, latency time.Duration) (offset time.Duration) {
-	target := time.Unix(1, 0)
-	early, fallback, _ := a.plan(target.Add(-time.Millisecond), time.Millisecond, true)
-	offset = fallback - early
+func wakeAfter(a *Tuner, goTimerWon bool, latency time.Duration) (offset time.Duration) {
+	plan := a.Plan(time.Millisecond)
+	offset = plan.Fallback - plan.Early
 	if !goTimerWon {
 		latency += offset
 	}
-	a.woke(goTimerWon, target.Add(latency))
+	a.Woke(plan, latency, goTimerWon)
 	return offset
 }
 
 func TestEarlyOffsetSettlesNearTheLeastLatency(t *testing.T) {
 	const least, spread, sleeps = 20 * time.Microsecond, 20 * time.Microsecond, 10_000
-	a, rng, early := new(wakeTuner), rand.New(rand.NewPCG(1, 2)), 0
+	a, rng, early := new(Tuner), rand.New(rand.NewPCG(1, 2)), 0
 	var gained time.Duration
 	for range sleeps {
 		latency := least + time.Duration(rng.Int64N(int64(spread)))
 		offset := wakeAfter(a, false, latency)
-		if gained -= offset; latency+offset < 0 {
+		gained -= offset
+		if latency+offset < 0 {
 			early++
 		}
 	}
@@ -34,24 +34,21 @@ func TestEarlyOffsetSettlesNearTheLeastLatency(t *testing.T) {
 	}
 }
 
-func TestEarlyOffsetIsBoundedAndOnlyForLongPreciseSleeps(t *testing.T) {
-	a := new(wakeTuner)
+func TestEarlyOffsetIsBoundedAndOnlyForLongSleeps(t *testing.T) {
+	a := new(Tuner)
 	for range 1000 {
 		wakeAfter(a, false, time.Second)
 	}
-	if offset := wakeAfter(a, false, 0); offset != -maxEarlyOffset {
+	if offset := wakeAfter(a, false, 0); offset != -MaxEarly {
 		t.Errorf("the offset is %v", offset)
 	}
-	now := time.Now()
-	shared, _, _ := a.plan(now, time.Second, false)
-	short, _, _ := a.plan(now, longSleep, true)
-	if shared != 0 || short != 0 {
-		t.Error("a shared wake-up or a short sleep was set early")
+	if a.Plan(longSleep).Early != 0 {
+		t.Error("a short sleep was set early")
 	}
 }
 
 func TestTimerfdIsOnlyAFallbackWhileTheGoTimerWins(t *testing.T) {
-	a := new(wakeTuner)
+	a := new(Tuner)
 	for range 100 {
 		wakeAfter(a, true, fallbackDelay) // too slow to be worth yielding to
 	}
@@ -70,18 +67,5 @@ func TestTimerfdIsOnlyAFallbackWhileTheGoTimerWins(t *testing.T) {
 	}
 	if offset := wakeAfter(a, false, 0); offset > 0 {
 		t.Errorf("the offset is still %v in an idle process", offset)
-	}
-}
-
-func TestTimerfdIsLeftAloneBrieflyAfterAStarvedGoTimer(t *testing.T) {
-	for _, goTimerWon := range []bool{true, false} {
-		a := new(wakeTuner)
-		wakeAfter(a, goTimerWon, time.Second)
-		now := time.Unix(2, 0)
-		_, _, soon := a.plan(now, time.Millisecond, true)
-		_, _, later := a.plan(now, longestStarved, true)
-		if soon == goTimerWon || !later {
-			t.Errorf("Go timer won: %v; the timerfd is used soon after: %v, and later: %v", goTimerWon, soon, later)
-		}
 	}
 }

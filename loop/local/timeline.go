@@ -27,9 +27,9 @@ func (a instant) before(b instant) bool {
 	return a.tick < b.tick || a.tick == b.tick && a.outOfRange() && a.when.Before(b.when)
 }
 
-// A clock converts between times and ticks.
-type clock struct {
-	base time.Time
+// A timeline converts between the caller's times and ticks.
+type timeline struct {
+	clock gotime.Clock
 	// recent is the last monotonic time converted. An event loop gives one deadline to many timers,
 	// and converting is half the cost of a move.
 	recent instant
@@ -40,30 +40,39 @@ type clock struct {
 	wallNow func() time.Time
 }
 
-func newClock() clock {
-	base := time.Now()
-	return clock{base: base, recent: instant{baseTick, base}}
+func newTimeline() timeline {
+	clock := gotime.NewClock(time.Now)
+	return timeline{clock: clock, recent: instant{baseTick, clock.Base()}}
 }
 
-func (c *clock) now() time.Time { return c.base.Add(time.Since(c.base)) }
+// base returns the time of baseTick.
+func (l *timeline) base() time.Time { return l.clock.Base() }
 
-func (c *clock) tick(t time.Time) uint64 { return uint64(t.Sub(c.base)) + baseTick }
+// now is time.Now at half the cost. Only its monotonic reading is right after a step of the wall clock.
+func (l *timeline) now() time.Time {
+	if !gotime.HasMonotonic(l.base()) {
+		return time.Now()
+	}
+	return l.base().Add(time.Duration(l.clock.Now()))
+}
+
+func (l *timeline) tick(t time.Time) uint64 { return uint64(t.Sub(l.base())) + baseTick }
 
 // convert returns the tick of a caller's time.
-func (c *clock) convert(t time.Time) uint64 {
+func (l *timeline) convert(t time.Time) uint64 {
 	if !gotime.HasMonotonic(t) {
-		return c.tick(c.correct(t))
+		return l.tick(l.correct(t))
 	}
-	c.real, c.recent = true, instant{c.tick(t), t}
-	return c.recent.tick
+	l.real, l.recent = true, instant{l.tick(t), t}
+	return l.recent.tick
 }
 
-func (c *clock) timeOf(at instant) time.Time {
+func (l *timeline) timeOf(at instant) time.Time {
 	if at.outOfRange() {
 		return at.when
 	}
-	t := c.base.Add(time.Duration(at.tick - baseTick))
-	if !c.real {
+	t := l.base().Add(time.Duration(at.tick - baseTick))
+	if !l.real {
 		return t.Round(0)
 	}
 	return t
@@ -73,16 +82,16 @@ func (c *clock) timeOf(at instant) time.Time {
 const minStep = 10 * time.Microsecond
 
 // correct takes out of a wall-clock time the steps that the wall clock has made since base.
-func (c *clock) correct(wall time.Time) time.Time {
-	if !c.real {
+func (l *timeline) correct(wall time.Time) time.Time {
+	if !l.real {
 		return wall
 	}
 	now := time.Now()
 	wallNow := now.Round(0)
-	if c.wallNow != nil {
-		wallNow = c.wallNow()
+	if l.wallNow != nil {
+		wallNow = l.wallNow()
 	}
-	if step := wallNow.Sub(c.base) - now.Sub(c.base); step.Abs() >= minStep {
+	if step := wallNow.Sub(l.base()) - now.Sub(l.base()); step.Abs() >= minStep {
 		return wall.Add(-step)
 	}
 	return wall

@@ -1,4 +1,4 @@
-package engine
+package gotime
 
 import (
 	"testing"
@@ -11,11 +11,11 @@ func TestProcessStartedPast2157CountsNoStepBack(t *testing.T) {
 	c := newClock(func() time.Time { return wall }, wall)
 	wall = time.Now() // the clock is corrected
 	time.Sleep(2 * time.Millisecond)
-	at, now := c.Deadline(wall.Add(time.Hour))
+	delay, now := c.Until(wall.Add(time.Hour))
 	if elapsed := time.Duration(now); c.Fake() || elapsed < time.Millisecond || elapsed > time.Since(start)+time.Millisecond {
 		t.Errorf("the clock shows %v after %v; fake: %v", elapsed, time.Since(start), c.Fake())
 	}
-	if delay := time.Duration(at - now); delay != time.Hour {
+	if delay != time.Hour {
 		t.Errorf("a time an hour away is due in %v", delay)
 	}
 }

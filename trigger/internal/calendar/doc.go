@@ -1,0 +1,2 @@
+// Package calendar has the arithmetic of dates.
+package calendar

@@ -175,14 +175,8 @@ func TestFaultStop(t *testing.T) {
 }
 
 func TestFaultDatabaseRestart(t *testing.T) {
-	if testing.Short() {
-		t.Skip("needs a second server")
-	}
 	t.Parallel()
-	sharedServer(t) // skips the test if there can be none
-	server, err := startServer()
-	must(t, err)
-	t.Cleanup(server.Close)
+	server := ownServer(t)
 	c := startCluster(onURL(t, server.URL()), 0, 0, 0)
 	c.repeat(1500*time.Millisecond, func() {
 		c.busyReplica()

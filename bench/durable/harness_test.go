@@ -15,7 +15,9 @@ import (
 	"time"
 
 	_ "github.com/jackc/pgx/v5/stdlib"
+	_ "github.com/lib/pq"
 
+	"github.com/tickloop/tickloop/internal/clockskew"
 	"github.com/tickloop/tickloop/loop"
 	"github.com/tickloop/tickloop/loop/durable"
 	"github.com/tickloop/tickloop/trigger"
@@ -24,6 +26,7 @@ import (
 const (
 	sqlite   = "sqlite"
 	postgres = "pgx"
+	libpq    = "postgres"
 
 	// patience bounds every wait for something that must happen.
 	patience = 30 * time.Second
@@ -72,6 +75,9 @@ var schemas atomic.Int32
 
 func onPostgres(t *testing.T) *fixture {
 	t.Parallel()
+	if *via != "" {
+		return onRoute(t, *via)
+	}
 	schema := fmt.Sprint("test", schemas.Add(1))
 	f := onURL(t, sharedServer(t).URL()+"&search_path="+schema)
 	f.exec("CREATE SCHEMA " + schema)
@@ -125,7 +131,9 @@ type replica struct {
 	f    *fixture
 	loop *loop.Loop
 	db   *sql.DB
+	link *link // between db and the database
 	log  *logBuffer
+	skew atomic.Int64 // how far ahead it finds the database's clock, in nanoseconds
 }
 
 // open starts a replica whose only handler is named "h". With a nil one it runs nothing.
@@ -135,12 +143,15 @@ func (f *fixture) open(h durable.Handler, opts ...durable.Option) *replica {
 }
 
 func (f *fixture) newReplica(opts ...loop.Option) *replica {
-	r := &replica{f: f, db: connect(f.T, f.database), log: new(logBuffer)}
+	r := &replica{f: f, link: newLink(connect(f.T, f.database).Driver(), f.Source), log: new(logBuffer)}
+	r.db = sql.OpenDB(r.link)
+	f.Cleanup(func() { r.db.Close() })
 	var err error
 	r.loop, err = loop.New(append(opts, loop.WithLogger(r.log.logger()))...)
 	must(f.T, err)
 	f.Cleanup(func() {
-		if r.loop.Close(); f.Failed() {
+		r.loop.Close()
+		if f.Failed() {
 			f.Logf("a replica's log:\n%.4000s", r.log)
 		}
 	})
@@ -159,7 +170,9 @@ func (r *replica) start(h durable.Handler, opts ...durable.Option) *replica {
 
 func (r *replica) tryStart(handlers map[string]durable.Handler, opts ...durable.Option) (err error) {
 	opts = append([]durable.Option{durable.WithLogger(r.log.logger()), durable.WithPollInterval(100 * time.Millisecond)}, opts...)
-	if r.Scheduler, err = durable.Open(r.f.Context(), r.loop, r.f.store(r.db), handlers, opts...); err == nil {
+	ctx := clockskew.With(r.f.Context(), func() time.Duration { return time.Duration(r.skew.Load()) })
+	r.Scheduler, err = durable.Open(ctx, r.loop, r.f.store(r.db), handlers, opts...)
+	if err == nil {
 		r.f.Cleanup(func() {
 			ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 			defer cancel()
@@ -207,13 +220,9 @@ func (r *replica) flush() {
 	r.await("flush", finished)
 }
 
-// disconnect keeps the replica from its database, by taking its only connection.
+// disconnect breaks the replica's connections, and keeps new ones waiting.
 func (r *replica) disconnect() (reconnect func()) {
-	r.db.SetMaxOpenConns(1)
-	conn, err := r.db.Conn(r.f.Context())
-	must(r.f.T, err)
-	r.f.eventually("the other connections to close", func() bool { return r.db.Stats().OpenConnections == 1 })
-	reconnect = func() { conn.Close() }
+	reconnect = r.link.cut()
 	r.f.Cleanup(reconnect)
 	return reconnect
 }
@@ -251,7 +260,8 @@ func (c *calls) handle(ctx context.Context, run durable.Run) error {
 		return nil
 	}
 	result := make(chan error, 1)
-	if c.c <- (call{run, ctx, time.Now(), result}); c.returns {
+	c.c <- call{run, ctx, time.Now(), result}
+	if c.returns {
 		return nil
 	}
 	select {

@@ -12,17 +12,12 @@ import (
 	"os/exec"
 	"syscall"
 	"time"
-	_ "unsafe" // for linkname
 
+	"github.com/tickloop/tickloop/internal/clockskew"
 	"github.com/tickloop/tickloop/loop"
 	"github.com/tickloop/tickloop/loop/durable"
 	"github.com/tickloop/tickloop/trigger"
 )
-
-// localNow is loop/durable's clock, which has no public way to be set.
-//
-//go:linkname localNow github.com/tickloop/tickloop/loop/durable.localNow
-var localNow func() time.Time
 
 const replicaVariable = "TICKLOOP_TEST_REPLICA"
 
@@ -34,7 +29,7 @@ type processConfig struct {
 	Ledger     string
 	Start, End time.Time     // of the jobs
 	OpenAt     time.Time     // when to call Open
-	Skew       time.Duration // how wrong its clock is
+	Skew       time.Duration // how far the database's clock is ahead of its own
 }
 
 // jobs is what every replica puts at every start. Each makes up all that it misses.
@@ -67,7 +62,6 @@ func serveReplica(encoded string) error {
 	if err := json.Unmarshal([]byte(encoded), &c); err != nil {
 		return err
 	}
-	localNow = func() time.Time { return time.Now().Add(c.Skew) }
 	file, err := os.OpenFile(c.Ledger, os.O_WRONLY|os.O_APPEND, 0)
 	if err != nil {
 		return err
@@ -89,7 +83,7 @@ func serveReplica(encoded string) error {
 		return err
 	}
 	time.Sleep(time.Until(c.OpenAt))
-	ctx, l := context.Background(), loop.Default()
+	ctx, l := clockskew.With(context.Background(), func() time.Duration { return c.Skew }), loop.Default()
 	s, err := durable.Open(ctx, l, c.Database.store(db), map[string]durable.Handler{
 		"quick": logged(func(ctx context.Context, _ durable.Run) error { return l.Sleep(ctx, 5*time.Millisecond) }),
 		"slow":  logged(func(ctx context.Context, _ durable.Run) error { return l.Sleep(ctx, 250*time.Millisecond) }),

@@ -1,55 +1,54 @@
-// Package pgserver runs a throwaway PostgreSQL in a temporary folder, on a Unix socket.
+// Package pgserver runs a throwaway PostgreSQL, a standby of it, or PgBouncer in front of it.
+// Each has a temporary folder, and listens only on a Unix socket there.
 package pgserver
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"os/exec"
 	"path/filepath"
-	"time"
-
-	"github.com/jackc/pgx/v5/pgconn"
 )
 
-// ErrUnavailable means that this machine cannot run the server.
-var ErrUnavailable = errors.New("PostgreSQL is not installed (on Debian: apt-get install postgresql)")
+// ErrUnavailable means that this machine lacks a program.
+var ErrUnavailable = errors.New("not installed (on Debian: apt-get install postgresql pgbouncer)")
 
 // Server is a running PostgreSQL.
 type Server struct {
-	bin, dir string
+	daemon
+	bin      string
 	settings []string
-	watcher  *exec.Cmd // nil while it is down
-	lifeline io.WriteCloser
 }
 
 // Start makes a cluster and starts it. Each setting is name=value.
-func Start(settings ...string) (_ *Server, err error) {
+func Start(settings ...string) (*Server, error) {
 	bin, err := findPrograms()
 	if err != nil {
 		return nil, err
 	}
-	// Not TMPDIR: a socket's path must be short, and another user may have to reach it.
-	dir, err := os.MkdirTemp("/tmp", "tickloop-pg-")
-	if err != nil {
+	return start(bin, settings, "initdb", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-locale")
+}
+
+// StartStandby starts a copy of s that follows it, under the name "standby".
+func (s *Server) StartStandby() (*Server, error) {
+	return start(s.bin, s.settings, "pg_basebackup", "--write-recovery-conf", "--checkpoint=fast",
+		"--dbname", "user=postgres port=5432 application_name=standby host="+s.dir)
+}
+
+// start has a program make the data folder, and starts a server on it.
+func start(bin string, settings []string, program string, args ...string) (*Server, error) {
+	s := &Server{bin: bin, settings: settings}
+	if err := s.makeFolder(); err != nil {
 		return nil, err
 	}
-	s := &Server{bin: bin, dir: dir, settings: settings}
-	defer func() {
-		if err != nil {
-			s.Close()
-		}
-	}()
-	initdb, err := command(dir, filepath.Join(bin, "initdb"), "-D", "data", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync")
+	err := s.run(program, append(args, "-D", "data", "--no-sync")...)
+	if err == nil {
+		err = s.Resume()
+	}
 	if err != nil {
+		s.Close()
 		return nil, err
 	}
-	if out, err := initdb.CombinedOutput(); err != nil {
-		return nil, fmt.Errorf("initdb: %w\n%s", err, out)
-	}
-	return s, s.Resume()
+	return s, nil
 }
 
 func findPrograms() (dir string, err error) {
@@ -58,60 +57,36 @@ func findPrograms() (dir string, err error) {
 	}
 	initdb, err := exec.LookPath("initdb")
 	if err != nil {
-		return "", ErrUnavailable
+		return "", fmt.Errorf("PostgreSQL is %w", ErrUnavailable)
 	}
 	return filepath.Dir(initdb), nil
 }
 
-// URL is that of the database "postgres".
-func (s *Server) URL() string { return "postgres://postgres@/postgres?port=5432&host=" + s.dir }
-
-// watch runs the server until its input has a line or ends. The input ends when this process
-// does, however it dies, and then the folder goes too.
-const watch = `"$@" >>log 2>&1 & server=$!; read -r keep; kill -QUIT $server; wait $server; [ -n "$keep" ] || rm -rf "$PWD"`
-
-// Resume starts the server, and waits until it takes connections.
-func (s *Server) Resume() error {
-	args := []string{"-c", watch, "sh", filepath.Join(s.bin, "postgres"), "-D", "data", "-k", s.dir, "-p", "5432", "-c", "listen_addresses="}
-	for _, setting := range s.settings {
-		args = append(args, "-c", setting)
-	}
-	watcher, err := command(s.dir, "/bin/sh", args...)
+// run runs one of PostgreSQL's programs in the server's folder.
+func (s *Server) run(program string, args ...string) error {
+	cmd, err := command(s.dir, filepath.Join(s.bin, program), args...)
 	if err != nil {
 		return err
 	}
-	if s.lifeline, err = watcher.StdinPipe(); err != nil {
-		return err
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("%s: %w\n%s", program, err, out)
 	}
-	if err := watcher.Start(); err != nil {
-		return err
-	}
-	s.watcher = watcher
-	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
-	defer cancel()
-	for ; ; time.Sleep(20 * time.Millisecond) {
-		conn, err := pgconn.Connect(ctx, s.URL())
-		if err == nil {
-			return conn.Close(ctx)
-		}
-		if ctx.Err() != nil {
-			log, _ := os.ReadFile(filepath.Join(s.dir, "log"))
-			return fmt.Errorf("PostgreSQL did not start: %w\n%s", err, log)
-		}
-	}
+	return nil
 }
 
-// Crash stops the server with no checkpoint, so that it has to recover.
-func (s *Server) Crash() {
-	if s.watcher != nil {
-		fmt.Fprintln(s.lifeline, "keep")
-		_ = s.watcher.Wait() // the status is the shell's, and says nothing of the server
-		s.watcher = nil
+// Resume starts the server, and waits until it takes connections.
+func (s *Server) Resume() error {
+	args := []string{"-D", "data", "-k", s.dir, "-p", "5432", "-c", "listen_addresses="}
+	for _, setting := range s.settings {
+		args = append(args, "-c", setting)
 	}
+	return s.launch("QUIT", filepath.Join(s.bin, "postgres"), args...)
 }
 
-// Close stops the server and removes its folder.
-func (s *Server) Close() {
-	s.Crash()
-	os.RemoveAll(s.dir)
+// Promote makes a standby the primary, and waits until it takes writes.
+func (s *Server) Promote() error { return s.run("pg_ctl", "promote", "--wait", "-D", "data") }
+
+// Dump returns the database "postgres" as SQL statements.
+func (s *Server) Dump() ([]byte, error) {
+	return exec.Command(filepath.Join(s.bin, "pg_dump"), "--inserts", "--no-owner", "--dbname", s.URL()).Output()
 }

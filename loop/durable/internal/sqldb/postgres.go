@@ -2,22 +2,20 @@ package sqldb
 
 import (
 	"database/sql"
-	"database/sql/driver"
 	"errors"
 	"fmt"
-	"io"
 	"math"
-	"net"
 	"strings"
 	"time"
 )
 
 const oldestPostgres = 12
 
-// plannerSettings leave the planner only index scans. Nor is a plan kept for new parameters: one
-// that was made for a small table may read a whole index.
+// plannerSettings leave the planner only index scans and nested loops. Nor is a plan kept for new
+// parameters: one that was made for a small table may read a whole index.
 var plannerSettings = [...]struct{ name, value string }{
-	{"enable_seqscan", "off"}, {"enable_bitmapscan", "off"}, {"jit", "off"}, {"plan_cache_mode", "force_custom_plan"},
+	{"enable_seqscan", "off"}, {"enable_bitmapscan", "off"}, {"enable_hashjoin", "off"}, {"enable_mergejoin", "off"},
+	{"jit", "off"}, {"plan_cache_mode", "force_custom_plan"},
 }
 
 // postgres changes settings only with SET LOCAL, so that a pooler may hand the session on after any transaction.
@@ -114,32 +112,22 @@ func (postgres) now(t *Tx) (time.Time, error) {
 
 // The SQLSTATE codes that have a remedy.
 const (
-	connectionFailure   = "08006"
 	readOnlyTransaction = "25006"
-	idleInTransaction   = "25P03"
 	unknownStatement    = "26000"
 	deadlockDetected    = "40P01"
 	duplicateStatement  = "42P05"
-	adminShutdown       = "57P01"
-	crashShutdown       = "57P02"
-	idleSession         = "57P05"
 )
 
 func (postgres) diagnose(err error) (remedy, error) {
 	var server interface{ SQLState() string }
 	if !errors.As(err, &server) {
-		var network *net.OpError
-		if errors.Is(err, driver.ErrBadConn) || errors.Is(err, sql.ErrConnDone) || errors.Is(err, io.EOF) ||
-			errors.Is(err, io.ErrUnexpectedEOF) || errors.As(err, &network) {
-			return reconnect, err
-		}
 		return noRemedy, err
 	}
 	switch server.SQLState() {
 	case deadlockDetected:
 		return tryAgain, err
 	// After a failover, a session may be read-only for good while a new one reaches the primary.
-	case readOnlyTransaction, connectionFailure, idleInTransaction, adminShutdown, crashShutdown, idleSession:
+	case readOnlyTransaction:
 		return reconnect, err
 	case unknownStatement, duplicateStatement:
 		return noRemedy, fmt.Errorf("%w; behind a pooler in transaction mode, add default_query_exec_mode=exec to pgx's URL, "+

@@ -8,8 +8,8 @@ import (
 	"time"
 )
 
-// oldestSQLiteMinor is that of version 3.41, which added the function unhex.
-const oldestSQLiteMinor = 41
+// oldestSQLiteMinor is that of version 3.38, which added the operator ->>.
+const oldestSQLiteMinor = 38
 
 type sqlite struct{}
 

@@ -36,49 +36,55 @@ func (db *DB) Transact(ctx context.Context, lane Lane, mode Mode, f func(*Tx) er
 			return false, err
 		}
 		defer db.connections.release(conn)
-		remedy, err := db.attempt(&Tx{db: db, ctx: ctx, on: conn.Conn, lane: lane, conn: conn}, mode, f)
-		if remedy == reconnect {
+		remedy, err := db.diagnose(db.attempt(&Tx{db: db, ctx: ctx, on: conn.Conn, lane: lane, conn: conn}, mode, f))
+		switch {
+		case err == nil || errors.Is(err, ErrCommitUnknown):
+			return false, err
+		case remedy == tryAgain:
+			return true, err
+		case remedy == reconnect || conn.broken || mode == Peek: // a Peek has no rollback to test its connection
 			conn.broken = true
 			reconnects--
 			return reconnects >= 0, err
 		}
-		return remedy == tryAgain, err
+		return false, err
 	})
 }
 
 // attempt writes its own BEGIN and COMMIT. A *sql.Tx has no way to ask SQLite for the write lock,
 // and does not tell a commit that failed from one that was never sent.
-func (db *DB) attempt(t *Tx, mode Mode, f func(*Tx) error) (remedy, error) {
+func (db *DB) attempt(t *Tx, mode Mode, f func(*Tx) error) error {
 	if mode == Peek {
-		return db.diagnose(f(t))
+		return f(t)
 	}
 	committed := false
 	defer func() { t.finish(committed) }()
 	if err := db.dialect.begin(t, mode); err != nil {
-		return db.diagnose(err)
+		return err
 	}
 	if err := t.ReadClock(); err != nil {
-		return db.diagnose(err)
+		return err
 	}
 	if err := f(t); err != nil {
-		return db.diagnose(err)
+		return err
 	}
 	err := db.dialect.commit(t, mode)
 	committed = err == nil
-	return db.diagnose(err)
+	return err
 }
 
 func (db *DB) diagnose(err error) (remedy, error) {
 	switch {
-	case err == nil || errors.Is(err, ErrCommitUnknown):
-		return noRemedy, err
+	case err == nil:
+		return noRemedy, nil
 	case errors.Is(err, ErrConflict):
 		return tryAgain, err
 	}
 	return db.dialect.diagnose(err)
 }
 
-// finish makes sure that the connection goes back as it came: in no transaction, and with its own settings.
+// finish makes sure that the connection goes back as it came: in no transaction, and with its own
+// settings. If that fails, the connection is broken.
 func (t *Tx) finish(committed bool) {
 	err := t.detached(func() error {
 		if !committed {
@@ -93,9 +99,7 @@ func (t *Tx) finish(committed bool) {
 	})
 	// A driver cancels a PostgreSQL statement over a second connection. That request may still be
 	// on its way, and would hit whatever this connection does next.
-	if err != nil || t.db.Kind() == Postgres && t.ctx.Err() != nil {
-		t.conn.broken = true
-	}
+	t.conn.broken = err != nil || t.db.Kind() == Postgres && t.ctx.Err() != nil
 }
 
 func (t *Tx) rollBack() error {

@@ -85,9 +85,12 @@ func WithBackend(b Backend) Option {
 	}
 }
 
-// WithWorkers sets the most callbacks that run at once, not counting inline ones. The default
-// is 4096. Workers exist only while callbacks run. Once n callbacks all wait for a later
-// [Loop.AfterFunc], they are deadlocked; [Loop.Sleep] and [Loop.NewTimer] need no worker.
+// WithWorkers limits how many callbacks run at once, not counting inline ones. Beyond the limit,
+// due timers wait their turn. By default there is no limit: each callback that blocks gets a
+// goroutine of its own, as with [time.AfterFunc].
+//
+// With a limit, n callbacks that all wait for a later [Loop.AfterFunc] are deadlocked. They can
+// wait with [Loop.Sleep] or [Loop.NewTimer], which need no worker.
 func WithWorkers(n int) Option {
 	return func(c *config) error {
 		if n < 1 {

@@ -191,6 +191,9 @@ func runThroughAStop(t *testing.T) {
 	for _, l := range loops {
 		eventually(t, "every timer", func() bool { s := l.Stats(); return s.Fired == n && s.Running == 0 })
 		mustFireAfter(t, l, time.Millisecond)
+		if l.Stats().Stalls == 0 {
+			t.Errorf("%v: the stop was not counted as a stall", l.Backend())
+		}
 		t.Logf("%v: lateness up to %v", l.Backend(), l.Stats().Lateness.Quantile(1))
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"path"
 	"runtime"
 	"runtime/pprof"
 	"strings"
@@ -30,11 +31,14 @@ func TestStallIsVisibleWhileItLasts(t *testing.T) {
 		if stats := l.Stats(); stats.Queued != 1000 || stats.Overdue != 999*time.Millisecond {
 			t.Errorf("Queued = %d and Overdue = %v, want 1000 and 999ms", stats.Queued, stats.Overdue)
 		}
+		if stats := l.Stats(); stats.Stalls != 1 || !strings.HasSuffix(stats.BlockedBy, "loop.holdTheReactor") || stats.BlockedFor != time.Second {
+			t.Errorf("%d stalls, blocked by %q for %v", stats.Stalls, stats.BlockedBy, stats.BlockedFor)
+		}
 		if log.count("level=WARN") != 1 || log.count("loop.holdTheReactor") != 1 {
 			t.Errorf("want one warning that names the callback: %s", &log)
 		}
 		pass(2 * time.Second)
-		if stats := l.Stats(); stats.Queued != 0 || stats.Overdue != 0 || stats.Fired != 2001 {
+		if stats := l.Stats(); stats.Queued != 0 || stats.Overdue != 0 || stats.Fired != 2001 || stats.Stalls != 1 || stats.BlockedBy != "" || stats.BlockedFor != 0 {
 			t.Errorf("after the stall: %+v", stats)
 		}
 	})
@@ -62,7 +66,8 @@ func TestShortInlineCallbacksAreNoStall(t *testing.T) {
 		for i := range time.Duration(20) {
 			l.AfterFunc(i*450*time.Millisecond, func() { time.Sleep(stallSeen) }, Inline())
 		}
-		if pass(time.Hour); log.String() != "" || l.Stats().Wakeups != 20 {
+		pass(time.Hour)
+		if log.String() != "" || l.Stats().Wakeups != 20 || l.Stats().Stalls != 0 {
 			t.Errorf("%d wake-ups, and the log says %q", l.Stats().Wakeups, &log)
 		}
 	})
@@ -79,6 +84,34 @@ func TestOverdueCountsTimersThatWaitForAWorkerOrThemselves(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestStatsNameTheWorkerCallbackThatTimersWaitFor(t *testing.T) {
+	inFakeTime(t, func(t *testing.T, open opener) {
+		l := open(WithWorkers(3), withoutLog)
+		want := func(name string, running time.Duration) {
+			t.Helper()
+			pass(time.Second)
+			if stats := l.Stats(); path.Base(stats.BlockedBy) != path.Base(name) || stats.BlockedFor != running {
+				t.Errorf("blocked by %q for %v, want %q for %v", stats.BlockedBy, stats.BlockedFor, name, running)
+			}
+		}
+		l.AfterFunc(0, outlastShutdown)
+		want("", 0) // it holds up nothing
+
+		var second Timer
+		second.Init(l, slowHandler{})
+		second.Reset(0)
+		want("", 0)
+		second.Reset(0)
+		want("loop.slowHandler", 2*time.Second)
+		second.Stop()
+
+		blockCallback(t, l)
+		l.AfterFunc(0, doNothing)
+		want("loop.outlastShutdown", 4*time.Second)
+		pass(time.Minute)
+	})
 }
 
 func outlastShutdown() { time.Sleep(time.Minute) }

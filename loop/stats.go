@@ -13,18 +13,25 @@ type Stats struct {
 	Pending int // timers, idle timeouts, sleeps, tickers and jobs that are waiting to fire
 	Queued  int // those of Pending that are due, and wait for the reactor, a worker or their own last run
 	Running int // callbacks running now
-	Workers int // worker goroutines; at the limit, Queued grows
+	Workers int // worker goroutines; about one for each callback that blocks
 
 	Fired      uint64 // callbacks, job runs, sleeps and ticks started
 	Skipped    uint64 // job occurrences skipped because the job was still queued or running
 	Missed     uint64 // job occurrences that were merged or dropped after a stall or a restart
 	Panics     uint64 // callbacks that panicked or called runtime.Goexit
 	Wakeups    uint64 // times the reactor woke
+	Stalls     uint64 // times the reactor was held up for half a second: by an inline callback, or because the process could not run
 	LostEvents uint64 // job events dropped because the observer was too slow
 	IdleCloses uint64 // connections that their idle timeout closed
 
 	Overdue  time.Duration // how long the oldest of Queued has been due; it grows during a stall
 	Lateness Histogram     // from each deadline to the start of its callback; after a quick one, up to 8 share a clock reading
+
+	// BlockedBy names the callback that due timers are waiting for, by its function, its handler's
+	// type or its job. That is an inline callback; at the limit of [WithWorkers], the callback that
+	// has run longest; or a callback whose own timer is due again. It is empty if there is none.
+	BlockedBy  string
+	BlockedFor time.Duration // how long that callback has been running
 }
 
 // Stats returns the current figures, also after Close. They are gathered a part at a time, so on
@@ -34,6 +41,7 @@ func (l *Loop) Stats() Stats {
 	stats := Stats{
 		Pending: e.Pending, Queued: e.Queued, Running: e.Running, Workers: e.Workers,
 		Panics: e.Panics, Wakeups: e.Wakeups, Overdue: e.Overdue, Lateness: Histogram(e.Lateness),
+		Stalls: e.Stalls, BlockedBy: e.BlockedBy, BlockedFor: e.BlockedFor,
 	}
 	stats.Fired = stats.Lateness.Count()
 	stats.IdleCloses = l.conns.Closes()
@@ -69,7 +77,8 @@ func (h Histogram) Quantile(q float64) time.Duration {
 	rank := max(math.Ceil(min(q, 1)*float64(h.Count())), 1)
 	var seen uint64
 	for i, count := range h.Counts {
-		if seen += count; float64(seen) >= rank {
+		seen += count
+		if float64(seen) >= rank {
 			return h.Bound(i)
 		}
 	}

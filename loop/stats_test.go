@@ -15,7 +15,7 @@ func TestStatsFollowTimersThroughTheirStates(t *testing.T) {
 		want := func(state string, want Stats) {
 			t.Helper()
 			got := l.Stats()
-			got.Wakeups, got.Lateness = 0, Histogram{}
+			got.Wakeups, got.Lateness, got.BlockedBy = 0, Histogram{}, ""
 			if got != want {
 				t.Errorf("%s:\n got %+v\nwant %+v", state, got, want)
 			}
@@ -28,7 +28,7 @@ func TestStatsFollowTimersThroughTheirStates(t *testing.T) {
 		l.AfterFunc(time.Hour, doNothing).Stop()
 		want("armed", Stats{Pending: 4})
 		pass(2 * time.Second)
-		want("saturated", Stats{Pending: 2, Queued: 1, Running: 1, Workers: 1, Fired: 2})
+		want("saturated", Stats{Pending: 2, Queued: 1, Running: 1, Workers: 1, Fired: 2, BlockedFor: time.Second})
 		pass(2 * time.Second)
 		want("drained", Stats{Pending: 1, Fired: 3, Panics: 1})
 		_ = l.Close()

@@ -52,9 +52,6 @@ func handlerName[H any](h H) string {
 
 // AfterFunc calls f on a worker once d has passed. A delay of zero or less fires at once.
 // On a closed loop the timer stays unarmed.
-//
-// Callbacks that wait for a later AfterFunc deadlock once they hold every worker: see
-// [WithWorkers]. [Loop.Sleep] and [Loop.NewTimer] need no worker.
 func (l *Loop) AfterFunc(d time.Duration, f func(), opts ...TimerOption) *Timer {
 	if f == nil {
 		panic("loop: AfterFunc with a nil function")

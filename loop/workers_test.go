@@ -1,6 +1,7 @@
 package loop
 
 import (
+	"context"
 	"errors"
 	"io"
 	"runtime"
@@ -30,15 +31,61 @@ func TestBlockedCallbacksHoldUpNoOther(t *testing.T) {
 	}
 }
 
-func TestDefaultWorkerLimitIs4096(t *testing.T) {
+func TestCallbacksThatWaitForOtherTimersAllFinish(t *testing.T) {
+	const n, wait = 5000, 20 * time.Millisecond
+	inBothTimes(t, func(t *testing.T, open opener) {
+		var log logBook
+		l, w := open(log.option()), newStopwatch()
+		var started atomic.Int64
+		allStarted := make(chan struct{})
+		for range n {
+			l.AfterFunc(wait, func() {
+				if started.Add(1) == n {
+					close(allStarted)
+				}
+				<-allStarted
+				fired := make(chan struct{})
+				l.AfterFunc(wait, func() { close(fired) })
+				<-fired
+				w.record()
+			})
+		}
+		eventually(t, "every callback to finish", func() bool { return len(w.times()) == n })
+		if last := slices.Max(w.times()); l.engine.Fake() && last != 2*wait || log.String() != "" {
+			t.Errorf("the last finished after %v, and the log says %q", last, &log)
+		}
+	})
+}
+
+func TestJobsThatBlockAllStart(t *testing.T) {
+	const n = 5000
 	inFakeTime(t, func(t *testing.T, open opener) {
-		l := open(withoutLog)
-		for range 4100 {
-			l.AfterFunc(time.Second, func() { <-t.Context().Done() })
+		l := open()
+		for range n {
+			jobMust(l.Every(time.Second, func(ctx context.Context) error { <-ctx.Done(); return nil }))
 		}
 		pass(time.Second)
-		if stats := l.Stats(); stats.Running != 4096 || stats.Workers != 4096 || stats.Queued != 4 {
+		if stats := l.Stats(); stats.Running != n || stats.Queued != 0 {
 			t.Errorf("Stats = %+v", stats)
+		}
+	})
+}
+
+func TestQuickCallbacksShareAFewWorkers(t *testing.T) {
+	inRealTime(t, func(t *testing.T, open opener) {
+		n := int64(scaled(100_000))
+		l, due := open(), time.Now().Add(50*time.Millisecond)
+		var ran, crowded atomic.Int64
+		for range n {
+			l.AfterFunc(time.Until(due), func() {
+				if ran.Add(1)%1000 == 0 && l.Stats().Workers > 100+4*runtime.GOMAXPROCS(0) {
+					crowded.Add(1)
+				}
+			})
+		}
+		eventually(t, "every callback to run", func() bool { return ran.Load() == n })
+		if crowded.Load() > n/1000/2 {
+			t.Errorf("%d of %d samples saw over a hundred workers", crowded.Load(), n/1000)
 		}
 	})
 }

@@ -62,6 +62,7 @@ func Targets(s Size) []Row {
 		[]Row{growthRow(s), echoRow(s)},
 		loadRows(s),
 		[]Row{bulkRow(s)},
+		[]Row{heldUpRow(s)},
 		timersRows(s),
 		keyedRows(s),
 		[]Row{durableRow(s)},

@@ -87,7 +87,7 @@ func (d *dispatcher) Run(c call, more bool) (next call, ok bool) {
 		return call{}, false
 	}
 	if !more || s.firstDue.Load() == deadline.Never || d.pool.AtLimit() {
-		s.finish(c.timer)
+		s.finish(c.timer, c.slot)
 		return call{}, false
 	}
 	now, turn := c.now, c.turn
@@ -95,14 +95,14 @@ func (d *dispatcher) Run(c call, more bool) (next call, ok bool) {
 		now = d.Now()
 		took := now - c.now
 		if took >= int64(turn.left) {
-			s.finish(c.timer)
+			s.finish(c.timer, c.slot)
 			return call{}, false
 		}
 		if turn.left -= int32(took); took < quickCalls {
 			turn.untimed = untimedCalls
 		}
 	}
-	next, ok = s.finishAndTake(c.timer, now)
+	next, ok = s.finishAndTake(c.timer, c.slot, now)
 	next.turn = turn
 	return next, ok
 }
@@ -113,7 +113,7 @@ func (c call) run(report func(*Engine, *Panic, ...slog.Attr)) (returned bool) {
 	s := c.timer.shard
 	defer func() {
 		if !returned {
-			defer s.finish(c.timer) // also if the panic handler does not return
+			defer s.finish(c.timer, c.slot) // also if the panic handler does not return
 			report(s.engine, s.engine.Recovered(recover()))
 		}
 	}()
@@ -140,7 +140,7 @@ func (q *Queue) runDue(watermark, until int64) (left bool) {
 		}
 		if c, ok := s.take(when, now); ok {
 			if ran = true; c.run((*Engine).reportPanicLater) {
-				s.finish(c.timer)
+				s.finish(c.timer, c.slot)
 			}
 		}
 		q.firstDues.Set(i, s.firstDue.Load())

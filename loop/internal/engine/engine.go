@@ -70,7 +70,7 @@ type Config struct {
 
 // DefaultConfig returns the settings of a loop that has no options.
 func DefaultConfig() Config {
-	return Config{Workers: 4096, Slack: slack.Proportional, Kernel: poller.System(), WallNow: time.Now, TimeNow: time.Now}
+	return Config{Workers: pool.MaxLimit, Slack: slack.Proportional, Kernel: poller.System(), WallNow: time.Now, TimeNow: time.Now}
 }
 
 // Engine is a reactor, a pool of workers, and the timer queues that they serve.

@@ -99,7 +99,9 @@ func (e *Engine) react(woke wakeup) {
 	if !e.reactor.yielded {
 		e.reactor.wakeups.Add(1)
 	}
-	e.pool.Waited(time.Duration(now - woke.at))
+	late := time.Duration(now - woke.at)
+	e.pool.Waited(late)
+	e.stall.woke(late)
 	solo := e.pool.EndSolo()
 	workersBehind := (*dispatcher)(e).Waiting()
 	if workersBehind && e.reactor.wasSolo {

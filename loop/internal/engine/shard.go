@@ -51,10 +51,10 @@ type shard struct {
 	holdsRunning bool // each running callback has a Hold on the engine
 
 	deferred int
-	running  []*Timer
+	running  runningSet
 	waiters  map[*Timer][]*stopWaiter
 	lateness Histogram // of every callback started, so it also counts them
-	_        [32]byte  // makes a whole number of cache lines, which the allocator then aligns
+	_        [8]byte   // makes a whole number of cache lines, which the allocator then aligns
 }
 
 // call is a callback that take has started and finish must end.
@@ -63,6 +63,7 @@ type call struct {
 	fire  func(*Timer)
 	now   int64 // the last reading of the clock before it started
 	turn  turn
+	slot  int32 // in shard.running
 }
 
 // stopWaiter is a StopWait that found the callback running.
@@ -218,20 +219,20 @@ func (s *shard) take(limit, now int64) (call, bool) {
 }
 
 // finish ends a call. From here on the timer's owner may reuse its memory.
-func (s *shard) finish(t *Timer) {
+func (s *shard) finish(t *Timer, slot int32) {
 	s.mu.Lock()
-	s.finishLocked(t)
+	s.finishLocked(t, slot)
 	s.mu.Unlock()
 }
 
 // finishAndTake does both under one hold of the lock, for a timer that was due by now. If the lock
 // is contended it only finishes, so that the worker goes to another shard or leaves the pool.
-func (s *shard) finishAndTake(t *Timer, now int64) (call, bool) {
+func (s *shard) finishAndTake(t *Timer, slot int32, now int64) (call, bool) {
 	if !s.mu.TryLock() {
-		s.finish(t)
+		s.finish(t, slot)
 		return call{}, false
 	}
-	s.finishLocked(t)
+	s.finishLocked(t, slot)
 	return s.takeAndUnlock(now, now, false)
 }
 
@@ -261,9 +262,8 @@ func (s *shard) takeAndUnlock(limit, now int64, publish bool) (c call, ok bool) 
 		s.store.PopDue()
 		e.Flags |= running
 		s.pending--
-		s.running = append(s.running, t)
 		s.lateness.Record(time.Duration(max(now-when, 0)))
-		c, ok = call{timer: t, fire: s.engine.kindOf(t).fire, now: now}, true
+		c, ok = call{timer: t, fire: s.engine.kindOf(t).fire, now: now, slot: s.running.add(t, now)}, true
 	}
 	if publish || !ok || s.store.DueCount() == 0 {
 		s.publishDue()
@@ -272,9 +272,9 @@ func (s *shard) takeAndUnlock(limit, now int64, publish bool) (c call, ok bool) 
 	return c, ok
 }
 
-func (s *shard) finishLocked(t *Timer) {
+func (s *shard) finishLocked(t *Timer, slot int32) {
 	e := &t.entry
-	s.removeRunning(t)
+	s.running.remove(slot)
 	var waiters []*stopWaiter
 	switch {
 	case e.Flags&awaited != 0:
@@ -294,17 +294,6 @@ func (s *shard) finishLocked(t *Timer) {
 	if s.holdsRunning {
 		s.engine.Release()
 	}
-}
-
-// removeRunning searches from the end, where the short callbacks are.
-func (s *shard) removeRunning(t *Timer) {
-	last := len(s.running) - 1
-	i := last
-	for s.running[i] != t {
-		i--
-	}
-	s.running[i], s.running[last] = s.running[last], nil
-	s.running = s.running[:last]
 }
 
 // stopOrAddWaiter stops t if it is not running. If it is, finish stops it instead: t cannot start
@@ -364,6 +353,6 @@ func (s *shard) close(hold bool) {
 	s.firstDue.Store(deadline.Never)
 	s.queue.ready.And(^(1 << s.number))
 	if s.holdsRunning = hold; hold {
-		s.engine.unfinished.Add(int64(len(s.running)))
+		s.engine.unfinished.Add(int64(s.running.len()))
 	}
 }

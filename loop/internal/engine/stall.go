@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// stallThreshold is how long inline callbacks may hold the reactor before a warning.
+// stallThreshold is how long the reactor must be held up for that to count as a stall.
 const stallThreshold = 500 * time.Millisecond
 
 // stallWatch warns while an inline callback blocks the reactor. Its Go timer runs only while inline
@@ -14,7 +14,16 @@ const stallThreshold = 500 * time.Millisecond
 type stallWatch struct {
 	since    atomic.Int64 // one more than when the reactor began running inline callbacks, or 0
 	armed    atomic.Bool
+	counted  atomic.Int64 // the value of since for the last stall that was counted
+	count    atomic.Uint64
 	warnings Throttle
+}
+
+// woke counts a wake-up that came very late, as one does after the process was stopped.
+func (w *stallWatch) woke(late time.Duration) {
+	if late >= stallThreshold {
+		w.count.Add(1)
+	}
 }
 
 func (w *stallWatch) enter(e *Engine, now int64) {
@@ -39,6 +48,9 @@ func (w *stallWatch) check(e *Engine) {
 	if stalled < stallThreshold {
 		w.checkAfter(e, stallThreshold-stalled)
 		return
+	}
+	if w.counted.Swap(since) != since {
+		w.count.Add(1)
 	}
 	e.Warn(&w.warnings, "tickloop: an inline callback is blocking the reactor, every timer is waiting",
 		slog.String("callback", describeRunning(e.Inline)), slog.Duration("for", stalled))

@@ -8,6 +8,7 @@ package pool
 
 import (
 	"context"
+	"math"
 	"runtime/pprof"
 	"sync/atomic"
 	"time"
@@ -41,11 +42,11 @@ type Pool[T any] struct {
 	_     [48]byte
 }
 
-// MaxLimit is the most workers that a pool can count.
-const MaxLimit = 1<<countBits - 1
+// MaxLimit is in effect no limit: it is more goroutines than a process can hold.
+const MaxLimit = math.MaxInt32
 
 const (
-	countBits = 21
+	countBits = 16 // for each count of free workers, of which there are only ever a few
 
 	oneSearching = 1
 	oneStarting  = 1 << countBits

@@ -5,20 +5,35 @@ import (
 	"time"
 
 	"github.com/tickloop/tickloop/loop/internal/jobs"
+	"github.com/tickloop/tickloop/loop/internal/jobstate"
 	"github.com/tickloop/tickloop/trigger"
 )
 
 var (
 	// ErrStop ends the job whose [JobFunc] returns it, wrapped or not. The run has not failed.
-	ErrStop = jobs.ErrStop
+	ErrStop = jobstate.ErrStop
 
 	// ErrFinished means that a job has nothing left to run: its trigger has no next time, or
 	// [MaxRuns] was reached. It is why such a job ends, and why such a trigger is refused.
-	ErrFinished = jobs.ErrFinished
+	ErrFinished = jobstate.ErrFinished
 
 	// ErrBusy is returned by [Job.RunNow] when the job is already queued or running.
-	ErrBusy = jobs.ErrBusy
+	ErrBusy = jobstate.ErrBusy
 )
+
+// Snooze, as the result of a [JobFunc] or of a durable handler, runs the same occurrence again after
+// d. It may be wrapped. The run has not failed, and spends no attempt of [Retry], though [Attempt]
+// counts the call. The job is busy meanwhile, but holds no worker. A d of zero or less means at once.
+func Snooze(d time.Duration) error { return &jobstate.SnoozeError{Wait: d} }
+
+// Permanent marks a job's failure as one that [Retry] does not try again. The schedule goes on. The
+// error has err's text, wraps err, and may itself be wrapped. Permanent(nil) is nil.
+func Permanent(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &jobstate.PermanentError{Err: err}
+}
 
 // JobFunc is one run of a job. Its context ends when the job is canceled, the loop closes, the
 // job's [Timeout] passes, or the call returns. An error or a panic is logged, and the job goes on.
@@ -117,13 +132,13 @@ func (j *Job) RescheduleEvery(d time.Duration) error {
 // ScheduledTime returns the time for which a run was scheduled, spread or jitter included, given
 // its context or one derived from it. For missed occurrences that were merged it is the latest.
 // For any other context it is the zero time.
-func ScheduledTime(ctx context.Context) time.Time { return jobs.Info(ctx).Scheduled }
+func ScheduledTime(ctx context.Context) time.Time { return jobstate.InfoOf(ctx).Scheduled }
 
 // Occurrence is [ScheduledTime] before any jitter or spread. It is equal, to the nanosecond, in every
 // process that has the same schedule, so it can key an idempotent write. An interval with no start
 // of its own is the same schedule where it counts from the same [Since].
-func Occurrence(ctx context.Context) time.Time { return jobs.Info(ctx).Occurrence }
+func Occurrence(ctx context.Context) time.Time { return jobstate.InfoOf(ctx).Occurrence() }
 
 // Attempt returns 1 for a run's first call, and one more for each [Retry]. For a context that is not
 // a run's it is 0.
-func Attempt(ctx context.Context) int { return jobs.Info(ctx).Attempt }
+func Attempt(ctx context.Context) int { return jobstate.InfoOf(ctx).Attempt }

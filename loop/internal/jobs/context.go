@@ -5,6 +5,8 @@ import (
 	"runtime/pprof"
 	"sync/atomic"
 	"time"
+
+	"github.com/tickloop/tickloop/loop/internal/jobstate"
 )
 
 // runContext is the context of one call. It passes what it does not know on to a standard context,
@@ -78,6 +80,9 @@ type runKey struct{}
 func (c *runContext) Value(key any) any {
 	if key == (runKey{}) {
 		return c
+	}
+	if key == (jobstate.InfoKey{}) {
+		return &jobstate.Info{Scheduled: c.scheduled, Moved: c.moved, Attempt: c.attempt}
 	}
 	return c.get().Value(key)
 }

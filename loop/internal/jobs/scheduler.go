@@ -24,14 +24,15 @@ import (
 	"time"
 
 	"github.com/tickloop/tickloop/loop/internal/engine"
+	"github.com/tickloop/tickloop/loop/internal/jobstate"
 	"github.com/tickloop/tickloop/trigger"
 )
 
 // Package loop exports and documents these.
 var (
-	ErrStop     = errors.New("loop: job stopped itself")
-	ErrFinished = errors.New("loop: nothing left to run")
-	ErrBusy     = errors.New("loop: job is already queued or running")
+	ErrStop     = jobstate.ErrStop
+	ErrFinished = jobstate.ErrFinished
+	ErrBusy     = jobstate.ErrBusy
 )
 
 // Config is what a scheduler needs from the package that makes it public.

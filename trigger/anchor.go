@@ -106,3 +106,50 @@ func (m move) apply(n node) node {
 	}
 	return n
 }
+
+func (o *once) WithAnchor(anchor time.Time) Trigger         { return withAnchor(o, anchor).(Trigger) }
+func (v *interval) WithAnchor(anchor time.Time) Trigger     { return withAnchor(v, anchor).(Trigger) }
+func (v *dateInterval) WithAnchor(anchor time.Time) Trigger { return withAnchor(v, anchor).(Trigger) }
+func (c *combination) WithAnchor(anchor time.Time) Trigger  { return withAnchor(c, anchor).(Trigger) }
+
+// withAnchor marks as defaults the stored times that were read from the clock at anchor.
+func withAnchor(n node, anchor time.Time) node {
+	members := slices.Clone(membersOf(n))
+	for i, member := range members {
+		members[i] = withAnchor(member, anchor)
+	}
+	wasRead := func(o origin, reading time.Time) bool {
+		return o == restored && !reading.After(anchor) && anchor.Sub(reading) <= time.Second
+	}
+	switch r := ruleOf(n).(type) {
+	case *once:
+		if wasRead(r.origin, r.when) {
+			return &once{r.when, defaulted}
+		}
+	case *interval:
+		if wasRead(r.origin, r.start.Add(-r.period)) {
+			marked := *r
+			marked.origin = defaulted
+			return &marked
+		}
+	case *dateInterval:
+		if r.start.IsZero() && wasRead(r.origin, r.base) {
+			marked := *r
+			marked.origin = defaulted
+			return &marked
+		}
+	case union:
+		n, _ = newUnion(members)
+	case intersection:
+		n, _ = newIntersection(members)
+	case *filter:
+		marked := *r
+		marked.member = members[0]
+		n, _ = marked.combine()
+	case *jitter:
+		marked := *r
+		marked.member, marked.only = members[0], nil
+		n, _ = marked.asNode()
+	}
+	return n
+}

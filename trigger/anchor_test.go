@@ -112,3 +112,23 @@ func TestImmediate(t *testing.T) {
 		}
 	}
 }
+
+func TestWithAnchorMakesStoredDefaultsMovableAgain(t *testing.T) {
+	type anchored interface {
+		Anchor() time.Time
+		WithAnchor(time.Time) trigger.Trigger
+		Rewind(time.Time) trigger.Trigger
+	}
+	hourly, past := must(trigger.Every(time.Hour, utc)), at("2020-01-01T00:00:00Z")
+	for _, tr := range []trigger.Trigger{
+		trigger.At(time.Time{}), hourly, must(trigger.EveryDate(0, 0, 1, utc)), must(trigger.Or(hourly, every(time.Minute, future))),
+	} {
+		original := tr.(anchored)
+		stored := roundTrip(t, tr).(anchored)
+		marked := stored.WithAnchor(original.Anchor()).(anchored)
+		checkTimes(t, marked.Rewind(past), past.Add(-1), 3, take(original.Rewind(past), past.Add(-1), 3))
+		if got := stored.WithAnchor(original.Anchor().Add(time.Minute)).(anchored).Anchor(); !got.IsZero() {
+			t.Errorf("%v: another anchor made %v a default", tr, got)
+		}
+	}
+}

@@ -17,8 +17,15 @@ type link struct {
 	restored chan struct{} // nil unless the link is cut
 }
 
-// watcher is called in place of each statement, and calls run to send it.
-type watcher func(query string, args []driver.NamedValue, run func() error) error
+// watcher is called in place of each statement.
+type watcher func(statement) error
+
+type statement struct {
+	ctx   context.Context
+	query string
+	args  []driver.NamedValue
+	run   func() error // sends it to the database
+}
 
 func newLink(d driver.Driver, source string) *link { return &link{driver: d, source: source} }
 
@@ -44,14 +51,14 @@ func (l *link) outage() (over chan struct{}) {
 	return l.restored
 }
 
-func (l *link) send(query string, args []driver.NamedValue, run func() error) error {
+func (l *link) send(s statement) error {
 	if l.outage() != nil {
 		return driver.ErrBadConn
 	}
 	if w := l.watcher.Load(); w != nil {
-		return (*w)(query, args, run)
+		return (*w)(s)
 	}
-	return run()
+	return s.run()
 }
 
 func (l *link) Driver() driver.Driver { return l.driver }
@@ -86,18 +93,18 @@ type linkedConn struct {
 }
 
 func (c linkedConn) ExecContext(ctx context.Context, query string, args []driver.NamedValue) (result driver.Result, err error) {
-	err = c.link.send(query, args, func() (err error) {
+	err = c.link.send(statement{ctx, query, args, func() (err error) {
 		result, err = c.driverConn.ExecContext(ctx, query, args)
 		return err
-	})
+	}})
 	return result, err
 }
 
 func (c linkedConn) QueryContext(ctx context.Context, query string, args []driver.NamedValue) (rows driver.Rows, err error) {
-	err = c.link.send(query, args, func() (err error) {
+	err = c.link.send(statement{ctx, query, args, func() (err error) {
 		rows, err = c.driverConn.QueryContext(ctx, query, args)
 		return err
-	})
+	}})
 	return rows, err
 }
 

@@ -85,8 +85,3 @@ func (s *Server) Resume() error {
 
 // Promote makes a standby the primary, and waits until it takes writes.
 func (s *Server) Promote() error { return s.run("pg_ctl", "promote", "--wait", "-D", "data") }
-
-// Dump returns the database "postgres" as SQL statements.
-func (s *Server) Dump() ([]byte, error) {
-	return exec.Command(filepath.Join(s.bin, "pg_dump"), "--inserts", "--no-owner", "--dbname", s.URL()).Output()
-}

@@ -139,6 +139,8 @@ func (p *epoll) WatchWall(when time.Time) error {
 
 func (p *epoll) NeedsWaiter() bool { return p.watching.Load() && !p.waiting.Load() }
 
+func (p *epoll) Vacant() bool { return p.wantsWaiter() && !p.waiting.Load() }
+
 func (p *epoll) wantsWaiter() bool {
 	return !p.closed.Load() && (!p.transient || p.near.Load() || p.watching.Load())
 }

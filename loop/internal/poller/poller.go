@@ -32,6 +32,8 @@ type Poller interface {
 	// NeedsWaiter reports whether the wall clock is watched while nobody is in Wait. The caller
 	// must then call Wait before it does anything that may block.
 	NeedsWaiter() bool
+	// Vacant reports whether Wait would wait if it were called now.
+	Vacant() bool
 
 	// Close ends Wait and releases the descriptors. It is called once, from any goroutine.
 	Close() error

@@ -32,6 +32,7 @@ func (portable) MaxEarly() time.Duration   { return 0 }
 func (portable) WatchWall(time.Time) error { return errors.ErrUnsupported }
 func (portable) Wait() (Source, error)     { return 0, nil }
 func (portable) NeedsWaiter() bool         { return false }
+func (portable) Vacant() bool              { return false }
 
 func (p portable) Close() error {
 	p.Disarm()

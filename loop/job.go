@@ -10,7 +10,8 @@ import (
 )
 
 var (
-	// ErrStop ends the job whose [JobFunc] returns it, wrapped or not. The run has not failed.
+	// ErrStop ends the job whose [JobFunc] returns it, wrapped or not. The run has not failed. It does
+	// not end a schedule that the job was given after the run came due.
 	ErrStop = jobstate.ErrStop
 
 	// ErrFinished means that a job has nothing left to run: its trigger has no next time, or
@@ -54,7 +55,7 @@ func (j *Job) Name() string { return j.core().Name() }
 
 // Next returns when the job is next due. It is the zero time while the job is paused, while a
 // [FixedDelay] job runs, and when no time is left.
-func (j *Job) Next() time.Time { return j.core().Next() }
+func (j *Job) Next() time.Time { return j.core().Status().Next }
 
 // Last returns the scheduled time of the latest run that finished, well or not, before its
 // context ended. Until there is one, it is the [Since] time, or else when the job was added. It
@@ -68,20 +69,30 @@ func (j *Job) Last() time.Time { return j.core().Last() }
 // Close or Cancel. It moves past those that a skip, [Grace], Resume or Reschedule dropped. RunNow
 // does not move it, except that under [FixedDelay] it is the end of the last run of any kind. It
 // works after the job has ended or the loop has closed.
+//
+// A restart knows only the newest schedule. If runs of an earlier one are unfinished, it makes one
+// run for them. That run has the oldest one's time, to the second, unless the new schedule has had a
+// time since then: it then has the latest such time before the Reschedule.
+//
+// A job that is restarted with [StartPaused] keeps an unfinished run for Resume. Where the
+// schedule counts from Since, that moves it earlier by less than a second.
 func (j *Job) Checkpoint() time.Time { return j.core().Checkpoint() }
 
 // Trigger returns the schedule that the job follows, for [trigger.Same] or [trigger.Marshal]. It is
 // nil for a period of [Loop.Every], and once the job has ended.
-func (j *Job) Trigger() trigger.Trigger { return j.core().Trigger() }
+func (j *Job) Trigger() trigger.Trigger { return j.core().Status().Trigger }
 
 // Running reports whether the job's function is being called.
-func (j *Job) Running() bool { return j.core().Running() }
+func (j *Job) Running() bool { return j.core().Status().Running > 0 }
 
-// LastRun returns the [RunFinished] or [RunFailed] event of the call that returned last, or false
-// if none has.
+// LastRun returns the [RunFinished], [RunFailed] or [RunSnoozed] event of the call that returned
+// last, or false if none has.
 func (j *Job) LastRun() (e JobEvent, ok bool) {
 	last, ok := j.core().LastRun()
-	return publicEvent(last), ok
+	if !ok {
+		return JobEvent{}, false
+	}
+	return publicEvent(j.core(), last), true
 }
 
 // Cancel ends the job, cancels the context of a running call, and releases the job's function
@@ -105,7 +116,7 @@ func (j *Job) Err() error { return j.core().Err() }
 func (j *Job) Pause() error { return j.core().Pause() }
 
 // Paused reports whether the job is paused.
-func (j *Job) Paused() bool { return j.core().Paused() }
+func (j *Job) Paused() bool { return j.core().Status().Paused }
 
 // Resume continues a paused job at its next time from now. Occurrences during the pause are not
 // made up for or counted, except that a [trigger.At] runs at once.
@@ -118,6 +129,9 @@ func (j *Job) RunNow() error { return j.core().RunNow() }
 // Reschedule makes the job follow t from now on, as [Loop.Schedule] would. It keeps Last, the
 // options and a pause. Runs that are due or running are left alone, and still count as overlap,
 // but a [trigger.At] waits for them and is not skipped. After an error the job is unchanged.
+//
+// Those runs belong to the old schedule: neither [ErrStop] nor [MaxFailures] ends the job through
+// them. If the old schedule was a [trigger.At], its run is not started or tried again.
 func (j *Job) Reschedule(t trigger.Trigger) error { return j.core().Reschedule(t) }
 
 // RescheduleEvery is Reschedule for a period of elapsed time, as in [Loop.Every]. [FixedDelay]
@@ -131,7 +145,7 @@ func (j *Job) RescheduleEvery(d time.Duration) error {
 
 // ScheduledTime returns the time for which a run was scheduled, spread or jitter included, given
 // its context or one derived from it. For missed occurrences that were merged it is the latest.
-// For any other context it is the zero time.
+// It works in a durable handler too. For any other context it is the zero time.
 func ScheduledTime(ctx context.Context) time.Time { return jobstate.InfoOf(ctx).Scheduled }
 
 // Occurrence is [ScheduledTime] before any jitter or spread. It is equal, to the nanosecond, in every
@@ -139,6 +153,6 @@ func ScheduledTime(ctx context.Context) time.Time { return jobstate.InfoOf(ctx).
 // of its own is the same schedule where it counts from the same [Since].
 func Occurrence(ctx context.Context) time.Time { return jobstate.InfoOf(ctx).Occurrence() }
 
-// Attempt returns 1 for a run's first call, and one more for each [Retry]. For a context that is not
-// a run's it is 0.
+// Attempt returns 1 for a run's first call, and one more for each [Retry] or [Snooze]. For a context
+// that is not a run's it is 0.
 func Attempt(ctx context.Context) int { return jobstate.InfoOf(ctx).Attempt }

@@ -24,15 +24,18 @@ const (
 	RunMissed
 	// JobEnded is a job's last event, sent when [Job.Done] is closed.
 	JobEnded
+	// RunSnoozed is a call that returned [Snooze]. Its occurrence runs again.
+	RunSnoozed
 )
 
 var jobEventNames = [...]string{
 	RunFinished: "finished", RunFailed: "failed", RunSkipped: "skipped", RunMissed: "missed", JobEnded: "ended",
+	RunSnoozed: "snoozed",
 }
 
-// String returns "finished", "failed", "skipped", "missed" or "ended".
+// String returns "finished", "failed", "skipped", "missed", "ended" or "snoozed".
 func (k JobEventKind) String() string {
-	if k < RunFinished || k > JobEnded {
+	if k < RunFinished || k > RunSnoozed {
 		return fmt.Sprintf("JobEventKind(%d)", int(k))
 	}
 	return jobEventNames[k]
@@ -43,7 +46,7 @@ type JobEvent struct {
 	Kind      JobEventKind
 	Job       *Job
 	Scheduled time.Time     // the run's scheduled time, or that of the first one skipped or missed
-	Duration  time.Duration // how long a finished or failed run took
+	Duration  time.Duration // how long the call took, if it finished, failed or snoozed
 	Count     uint64        // how many occurrences were skipped or missed; 1 for the other kinds
 	Err       error         // why the run failed, or why the job ended
 }
@@ -63,14 +66,14 @@ func WithObserver(observe func(JobEvent)) Option {
 	}
 }
 
-func publicEvent(e jobs.Event) JobEvent {
-	return JobEvent{JobEventKind(e.Kind), (*Job)(e.Job), e.Scheduled, e.Duration, e.Count, e.Err}
+func publicEvent(j *jobs.Job, e jobs.Event) JobEvent {
+	return JobEvent{JobEventKind(e.Kind), (*Job)(j), e.Scheduled, e.Duration, e.Count, e.Err}
 }
 
 // takingEvents adapts a user's function, which may be nil.
-func takingEvents(f func(JobEvent)) func(jobs.Event) {
+func takingEvents(f func(JobEvent)) func(*jobs.Job, jobs.Event) {
 	if f == nil {
 		return nil
 	}
-	return func(e jobs.Event) { f(publicEvent(e)) }
+	return func(j *jobs.Job, e jobs.Event) { f(publicEvent(j, e)) }
 }

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/tickloop/tickloop/loop/internal/jobs"
-	"github.com/tickloop/tickloop/loop/internal/policy"
+	"github.com/tickloop/tickloop/loop/internal/jobstate"
 )
 
 // JobOption configures a job. [Loop.Schedule] and [Loop.Every] report a bad one.
@@ -19,9 +19,9 @@ type jobConfig struct {
 
 func readJobOptions(opts []JobOption) (jobConfig, error) {
 	if len(opts) == 0 {
-		return jobConfig{Options: jobs.DefaultOptions()}, nil // without the allocation below
+		return jobConfig{}, nil // without the allocation below
 	}
-	c := jobConfig{Options: jobs.DefaultOptions()}
+	var c jobConfig
 	for _, opt := range opts {
 		if opt == nil {
 			return c, errors.New("loop: nil JobOption")
@@ -30,7 +30,7 @@ func readJobOptions(opts []JobOption) (jobConfig, error) {
 			return c, err
 		}
 	}
-	if c.FixedDelay && (c.KeepWaiting > 0 || c.AtOnce > 1 || c.Missed.CatchUp > 1) {
+	if c.FixedDelay && (c.KeepWaiting > 0 || c.AtOnce > 1 || c.CatchUp > 1) {
 		return c, errors.New("loop: FixedDelay has one run at a time and misses none, " +
 			"so it cannot go with KeepOneWaiting, KeepWaiting, AllowOverlap or CatchUp")
 	}
@@ -105,8 +105,8 @@ func AllowOverlap(n int) JobOption {
 // there are more than n, it runs the latest n. The default is 1, and the most is 1,000.
 func CatchUp(n int) JobOption {
 	return func(c *jobConfig) error {
-		c.Missed.CatchUp = n
-		return inLoop(policy.CheckCatchUp(n))
+		c.CatchUp = n
+		return inLoop(jobstate.CheckCatchUp(n))
 	}
 }
 
@@ -114,13 +114,13 @@ func CatchUp(n int) JobOption {
 // is too late.
 func Grace(d time.Duration) JobOption {
 	return func(c *jobConfig) error {
-		c.Missed.Grace = d
+		c.Grace = d
 		return wantPositive("Grace", d)
 	}
 }
 
 // Timeout ends each run's context after d. A run that takes that long has failed, whatever it
-// returns, and the job is busy until it does return.
+// returns, and the job is busy until it does return. One that still runs 10 s later is logged as stuck.
 func Timeout(d time.Duration) JobOption {
 	return func(c *jobConfig) error {
 		c.Timeout = d
@@ -166,10 +166,10 @@ func StartPaused() JobOption {
 // Retry tries a failed run again, up to attempts in all. The wait starts at first and doubles up
 // to longest; jitter takes up to half off each. The job is busy meanwhile, but holds no worker.
 // A retry has the same [ScheduledTime] and [Occurrence], the next [Attempt], and its own [Timeout].
-// [ErrStop] and the end of the job end the retries.
+// [ErrStop], [Permanent] and the end of the job end the retries.
 func Retry(attempts int, first, longest time.Duration) JobOption {
 	return func(c *jobConfig) error {
-		c.Retry = policy.Retry{Attempts: attempts, First: first, Longest: longest}
+		c.Retry = jobstate.Retry{Attempts: attempts, First: first, Longest: longest}
 		return inLoop(c.Retry.Check())
 	}
 }
@@ -184,8 +184,8 @@ func SpreadMissed(d time.Duration) JobOption {
 	}
 }
 
-// AfterRun calls f after each call of the job's function, with its [RunFinished] or [RunFailed]
-// event. It is the place to store [Job.Checkpoint], which has already moved. No call is dropped:
+// AfterRun calls f after each call of the job's function, with its [RunFinished], [RunFailed] or
+// [RunSnoozed] event. It is the place to store [Job.Checkpoint], which has already moved. No call is dropped:
 // f runs on the same worker, one call at a time for each job, and the job is busy until it returns.
 // A panic in f is treated as in a callback.
 func AfterRun(f func(JobEvent)) JobOption {
@@ -193,8 +193,7 @@ func AfterRun(f func(JobEvent)) JobOption {
 		if f == nil {
 			return errors.New("loop: AfterRun(nil): want a function")
 		}
-		afterRun := takingEvents(f)
-		c.AfterRun = &afterRun
+		c.AfterRun = takingEvents(f)
 		return nil
 	}
 }
@@ -209,14 +208,15 @@ func NewGroup(limit int) *Group { return (*Group)(jobs.NewGroup(limit)) }
 // times. A job whose run waits is busy, but holds no worker. The wait before a retry is outside the group.
 func InGroup(g *Group) JobOption {
 	return func(c *jobConfig) error {
-		if c.Group = (*jobs.Group)(g); g == nil {
+		if g == nil {
 			return errors.New("loop: InGroup(nil): want a group from NewGroup")
 		}
+		c.Group = (*jobs.Group)(g)
 		return wantAtLeastOne("NewGroup", c.Group.Limit())
 	}
 }
 
-// inLoop gives an error of package policy, which may be nil, this package's prefix.
+// inLoop gives an error of package jobstate, which may be nil, this package's prefix.
 func inLoop(err error) error {
 	if err == nil {
 		return nil

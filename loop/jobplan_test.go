@@ -83,7 +83,7 @@ func TestJobCatchUpDoesNotPileUp(t *testing.T) {
 		}
 		jobOK(j.RescheduleEvery(100 * time.Hour))
 		pass(50 * time.Hour)
-		tr.wantScheduled(t, "8s 9s 10s 20s")
+		tr.wantScheduled(t, "8s 48s 49s 50s")
 		jobWantCounts(t, l, 0, 46)
 	})
 }

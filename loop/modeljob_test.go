@@ -3,6 +3,7 @@ package loop
 import (
 	"context"
 	"errors"
+	"slices"
 	"testing/synctest"
 	"time"
 
@@ -15,14 +16,18 @@ type modelJob struct {
 	job *Job
 
 	onWall         bool
-	anchor, period time.Duration // by the job's own clock, like next and handled
-	next, handled  time.Duration
+	anchor, period time.Duration  // by the job's own clock, like next and from
+	next, from     time.Duration  // the job has gone from there towards next without a gap
+	handled        []modelStretch // by the wall clock
 	paused         bool
 	reason         error
 
 	scheduled, last time.Duration // by the wall clock
 	hasFinished     bool
 }
+
+// modelStretch is the times after from and up to to. A job runs no occurrence in one that it has handled.
+type modelStretch struct{ from, to time.Duration }
 
 // longAgo is before any time that the wall clock is set to.
 const longAgo = -1000 * time.Hour
@@ -47,14 +52,18 @@ func (m *modelJob) toWall(w *modelWorld, at time.Duration) time.Duration {
 }
 
 func (m *modelJob) after(at time.Duration) time.Duration {
-	return at + m.period - (at-m.anchor)%m.period
+	next := at + m.period - (at-m.anchor)%m.period
+	if m.onWall && slices.ContainsFunc(m.handled, func(s modelStretch) bool { return s.from < next && next <= s.to }) {
+		return m.after(next)
+	}
+	return next
 }
 
 // follow draws a new timetable. It returns no trigger for a period of elapsed time.
 func (m *modelJob) follow(t *modelRun, w *modelWorld) trigger.Trigger {
 	onWall := t.drawBool("by the wall clock")
 	if onWall != m.onWall {
-		m.handled = longAgo
+		m.handled = nil
 	}
 	m.onWall, m.anchor = onWall, w.now
 	m.period = oneOf(t, "period", []time.Duration{time.Second, 700 * time.Millisecond, 5 * time.Second})
@@ -63,7 +72,7 @@ func (m *modelJob) follow(t *modelRun, w *modelWorld) trigger.Trigger {
 		m.anchor = longAgo
 		schedule = trigger.Must(trigger.Every(m.period, trigger.Start(w.loop.engine.Base().Add(longAgo))))
 	}
-	m.next = m.after(max(m.now(w), m.handled))
+	m.next, m.from = m.after(m.now(w)), m.now(w)
 	return schedule
 }
 
@@ -84,18 +93,18 @@ func (m *modelJob) finish() {
 func (m *modelJob) catchUp(w *modelWorld, merge bool) {
 	for now := m.now(w); m.active() && m.next <= now; {
 		due := m.next
-		m.next = m.after(max(due, m.handled))
+		m.next = m.after(due)
 		switch {
-		case due <= m.handled:
-			continue
 		case merge && m.next <= now:
 			w.missed++
+			m.from = m.next - 1
+			continue
 		case m.running:
 			w.skipped++
 		default:
 			m.start(m.toWall(w, due))
 		}
-		m.handled = due
+		m.handled, m.from = append(m.handled, modelStretch{m.from, due}), due
 	}
 }
 
@@ -104,7 +113,10 @@ func (m *modelJob) seeStep(w *modelWorld) {
 		return
 	}
 	m.catchUp(w, true)
-	m.next = min(m.next, m.after(max(m.now(w), m.handled)))
+	if next := m.after(m.now(w)); next < m.next {
+		m.next, m.from = next, m.now(w)
+		m.hasFinished = m.hasFinished && m.last <= m.now(w) // Last follows the job back
+	}
 }
 
 func (m *modelJob) check(t *modelRun, w *modelWorld, i int) {
@@ -136,7 +148,7 @@ func (w *modelWorld) addJob(t *modelRun) {
 	if len(w.loop.Jobs()) >= 3 {
 		t.skipAction("there are enough jobs")
 	}
-	m := &modelJob{handled: longAgo, last: w.now + w.wallOffset}
+	m := &modelJob{last: w.now + w.wallOffset}
 	run := func(ctx context.Context) error {
 		m.call(ScheduledTime(ctx).Sub(w.loop.engine.Base()))
 		return nil
@@ -178,10 +190,11 @@ func (w *modelWorld) jobActions() map[string]func(*modelRun) {
 			if !m.allowed(t, w, m.job.Resume()) || !m.paused {
 				return
 			}
-			from := max(m.now(w), m.handled)
-			if m.paused = false; m.next != from {
-				m.next = m.after(from)
+			m.paused = false
+			if m.next < m.now(w) {
+				m.next, m.from = m.after(m.now(w)), m.now(w)
 			}
+			m.seeStep(w)
 		}),
 		"Job.RunNow": on(func(t *modelRun, m *modelJob) {
 			if err := m.job.RunNow(); m.running && m.reason == nil {

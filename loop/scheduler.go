@@ -2,6 +2,7 @@ package loop
 
 import (
 	"errors"
+	"iter"
 	"time"
 
 	"github.com/tickloop/tickloop/loop/internal/engine"
@@ -73,9 +74,19 @@ func (l *Loop) Jobs() []*Job {
 	return list
 }
 
+// AllJobs yields the jobs that have not ended, in no set order. Unlike [Loop.Jobs] it holds only a
+// few at a time, and no lock while it yields. A job that is added or ends meanwhile may be left out.
+// Every other job is yielded once.
+func (l *Loop) AllJobs() iter.Seq[*Job] {
+	return func(yield func(*Job) bool) {
+		l.jobs.All(func(j *jobs.Job) bool { return yield((*Job)(j)) })
+	}
+}
+
 func (l *Loop) addJobStats(stats *Stats) {
 	s := l.jobs.Stats()
 	stats.Pending += s.Pending
 	stats.Queued += s.Queued
+	stats.JobRuns, stats.JobFailures = s.Runs, s.Failures
 	stats.Skipped, stats.Missed, stats.LostEvents = s.Skipped, s.Missed, s.LostEvents
 }

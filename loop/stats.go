@@ -15,14 +15,16 @@ type Stats struct {
 	Running int // callbacks running now
 	Workers int // worker goroutines; about one for each callback that blocks
 
-	Fired      uint64 // callbacks, job runs, sleeps and ticks started
-	Skipped    uint64 // job occurrences skipped because the job was still queued or running
-	Missed     uint64 // job occurrences that were merged or dropped after a stall or a restart
-	Panics     uint64 // callbacks that panicked or called runtime.Goexit
-	Wakeups    uint64 // times the reactor woke
-	Stalls     uint64 // times the reactor was held up for half a second: by an inline callback, or because the process could not run
-	LostEvents uint64 // job events dropped because the observer was too slow
-	IdleCloses uint64 // connections that their idle timeout closed
+	Fired       uint64 // callbacks, job runs, sleeps and ticks started
+	JobRuns     uint64 // calls of job functions started, each retry included
+	JobFailures uint64 // those of JobRuns that returned an error, panicked or timed out
+	Skipped     uint64 // job occurrences skipped because the job was still queued or running
+	Missed      uint64 // job occurrences that were merged or dropped after a stall or a restart
+	Panics      uint64 // callbacks that panicked or called runtime.Goexit
+	Wakeups     uint64 // times the reactor woke
+	Stalls      uint64 // times the reactor was held up for half a second: by an inline callback, or because the process could not run
+	LostEvents  uint64 // job events dropped because the observer was too slow
+	IdleCloses  uint64 // connections that their idle timeout closed
 
 	Overdue  time.Duration // how long the oldest of Queued has been due; it grows during a stall
 	Lateness Histogram     // from each deadline to the start of its callback; after a quick one, up to 8 share a clock reading

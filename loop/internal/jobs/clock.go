@@ -1,77 +1,58 @@
 package jobs
 
-import "time"
+import (
+	"sync/atomic"
+	"time"
 
-// A clock is what a job's times are measured by.
-type clock uint8
-
-const (
-	wallClock    clock = iota // Schedule's
-	elapsedClock              // Every's
+	"github.com/tickloop/tickloop/loop/internal/engine"
+	"github.com/tickloop/tickloop/loop/internal/jobstate"
 )
 
-// elapsedEpoch stands for the start of the engine. Elapsed time is written as a time.Time counted
-// from it, so that one set of policies serves both clocks.
-var elapsedEpoch = time.Unix(0, 0)
+// longestDoubt is how long a job whose trigger ran out in a forward step of the wall clock waits for
+// that step to be undone, before it ends.
+const longestDoubt = 24 * time.Hour
 
-// reading is both clocks at one moment.
-type reading struct {
-	elapsed int64     // by the engine's clock
-	wall    time.Time // with no monotonic reading
-	// origin is when the engine started, by the wall clock as it is now set. It changes only when
-	// that is stepped, so the times of an elapsed job are exactly a period apart.
-	origin *time.Time
+// clock reads the engine's steady clock and the wall clock together, and notices steps.
+type clock struct {
+	engine  *engine.Engine
+	setting atomic.Pointer[clockSetting]
 }
 
-func (s *Scheduler) read() reading {
+// clockSetting is how the wall clock is set. It changes only at a step, so the scheduled times of a
+// job with a period are exactly a period apart.
+type clockSetting struct {
+	origin     time.Time     // when the engine started, by the wall clock
+	trusted    time.Time     // origin before the forward steps that are in doubt
+	doubtUntil time.Duration // by the engine's clock
+}
+
+func (c *clock) init(e *engine.Engine) {
+	c.engine = e
+	c.setting.Store(&clockSetting{origin: e.Base()})
+}
+
+func (c *clock) read(now *jobstate.Now) {
 	const tolerance = 50 * time.Millisecond // more than the wall clock's own tick on any system
-	r := reading{elapsed: s.engine.Now(), wall: s.engine.WallNow().Round(0), origin: s.origin.Load()}
-	age, before := r.wall.Sub(*r.origin), time.Duration(r.elapsed)
-	if age < before-tolerance || age > before+tolerance {
+	elapsed, wall, set := time.Duration(c.engine.Now()), c.engine.WallNow().Round(0), c.setting.Load()
+	if age := wall.Sub(set.origin); age < elapsed-tolerance || age > elapsed+tolerance {
 		// The goroutine may only have been held up between the two clocks.
-		if after := time.Duration(s.engine.Now()); age < before-tolerance || age > after+tolerance {
-			origin := r.wall.Add(-after)
-			r.origin = &origin
-			s.origin.Store(r.origin)
+		if after := time.Duration(c.engine.Now()); age < elapsed-tolerance || age > after+tolerance {
+			set = set.steppedTo(wall.Add(-after), after)
+			c.setting.Store(set)
 		}
 	}
-	return r
+	*now = jobstate.Now{Wall: wall, Steady: jobstate.Epoch.Add(elapsed), Origin: set.origin}
+	if set.doubtUntil > elapsed {
+		now.Doubt, now.Unjumped = set.doubtUntil-elapsed, set.trusted.Add(elapsed)
+	}
 }
 
-// on returns what one clock showed.
-func (r reading) on(c clock) time.Time {
-	if c == wallClock {
-		return r.wall
+// steppedTo returns the setting after a step. A forward step is in doubt for as long as the time
+// that it stepped over, since undoing it later would bring back no occurrence.
+func (s *clockSetting) steppedTo(origin time.Time, elapsed time.Duration) *clockSetting {
+	trusted := s.origin.Round(0)
+	if s.doubtUntil > elapsed {
+		trusted = s.trusted
 	}
-	return elapsedEpoch.Add(time.Duration(r.elapsed))
-}
-
-// toWall converts a time of the given clock for the user.
-func (r reading) toWall(t time.Time, from clock) time.Time {
-	if from == wallClock {
-		return t
-	}
-	return r.origin.Add(t.Sub(elapsedEpoch))
-}
-
-// fromWall undoes toWall.
-func (r reading) fromWall(t time.Time, to clock) time.Time {
-	if to == wallClock {
-		return t
-	}
-	return elapsedEpoch.Add(t.Round(0).Sub(*r.origin))
-}
-
-func earlier(a, b time.Time) time.Time {
-	if b.Before(a) {
-		return b
-	}
-	return a
-}
-
-func later(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
+	return &clockSetting{origin: origin, trusted: trusted, doubtUntil: elapsed + min(max(origin.Sub(trusted), 0), longestDoubt)}
 }

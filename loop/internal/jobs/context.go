@@ -12,10 +12,8 @@ import (
 // runContext is the context of one call. It passes what it does not know on to a standard context,
 // which is twice its size and so is made only when the function asks.
 type runContext struct {
-	standard  atomic.Pointer[cancelable]
-	scheduled time.Time
-	moved     time.Duration
-	attempt   int
+	standard atomic.Pointer[cancelable]
+	info     jobstate.Info
 }
 
 type cancelable struct {
@@ -36,16 +34,15 @@ var alreadyCanceled = func() *cancelable {
 }()
 
 // newRunContext starts the Timeout, and gives the context of a named job its pprof label.
-func newRunContext(t *task) *runContext {
-	c := &runContext{scheduled: t.scheduled, moved: t.moved, attempt: t.attempt}
-	j, parent := t.job, context.Background()
-	if j.name != "" {
-		parent = pprof.WithLabels(parent, pprof.Labels("job", j.name))
+func newRunContext(info jobstate.Info, name string, timeout time.Duration) *runContext {
+	c, parent := &runContext{info: info}, context.Background()
+	if name != "" {
+		parent = pprof.WithLabels(parent, pprof.Labels("job", name))
 	}
-	if j.policy.Timeout > 0 {
-		ctx, cancel := context.WithTimeout(parent, j.policy.Timeout)
+	if timeout > 0 {
+		ctx, cancel := context.WithTimeout(parent, timeout)
 		c.standard.Store(&cancelable{ctx, cancel})
-	} else if j.name != "" {
+	} else if name != "" {
 		c.standard.Store(newCancelable(parent))
 	}
 	return c
@@ -75,28 +72,11 @@ func (c *runContext) Err() error {
 	return nil
 }
 
-type runKey struct{}
-
 func (c *runContext) Value(key any) any {
-	if key == (runKey{}) {
-		return c
-	}
 	if key == (jobstate.InfoKey{}) {
-		return &jobstate.Info{Scheduled: c.scheduled, Moved: c.moved, Attempt: c.attempt}
+		return &c.info
 	}
 	return c.get().Value(key)
 }
 
-// RunInfo is what a call can learn from its context.
-type RunInfo struct {
-	Scheduled, Occurrence time.Time
-	Attempt               int
-}
-
-// Info returns the zero RunInfo for a context that is not derived from a run's.
-func Info(ctx context.Context) RunInfo {
-	if c, ok := ctx.Value(runKey{}).(*runContext); ok {
-		return RunInfo{Scheduled: c.scheduled, Occurrence: c.scheduled.Round(0).Add(-c.moved), Attempt: c.attempt}
-	}
-	return RunInfo{}
-}
+func (c *runContext) timedOut() bool { return c.Err() == context.DeadlineExceeded }

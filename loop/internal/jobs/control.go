@@ -2,10 +2,11 @@ package jobs
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
-	"github.com/tickloop/tickloop/loop/internal/policy"
+	"github.com/tickloop/tickloop/loop/internal/jobstate"
 	"github.com/tickloop/tickloop/trigger"
 )
 
@@ -13,50 +14,46 @@ import (
 func (j *Job) Cancel() {
 	j.shard.lock()
 	defer j.shard.unlock()
-	j.stop(context.Canceled)
-	j.cancelRuns()
+	j.stop(j.edit(), context.Canceled)
+	j.commit()
+	j.cancelCalls()
 }
 
 // Remove ends the job. It keeps its name until its running calls have finished.
 func (j *Job) Remove() {
 	j.shard.lock()
 	defer j.shard.unlock()
-	j.end(stopped, context.Canceled)
+	j.stopKeepingName(j.edit(), context.Canceled)
+	j.commit()
 }
 
-// change applies edit under the lock, unless the job has ended.
-func (j *Job) change(edit func() error) error {
+// change gives the job's machine an event, unless the job has ended.
+func (j *Job) change(event func(*jobstate.Machine)) error {
 	j.shard.lock()
 	defer j.shard.unlock()
-	switch s := j.shard.scheduler; {
-	case s.engine.Refusing():
-		return s.config.ErrClosed
-	case j.phase != live:
-		return &endedError{j.reason}
+	switch h := j.shard.host; {
+	case h.engine.Refusing():
+		return h.config.ErrClosed
+	case j.state.Phase != jobstate.Live:
+		return &endedError{j.reason()}
 	}
-	defer j.settle()
-	return edit()
+	event(j.edit())
+	j.commit()
+	return nil
 }
 
 // Pause starts no more scheduled runs until Resume.
-func (j *Job) Pause() error {
-	return j.change(func() error {
-		j.paused = true
-		j.holdQueuedRuns()
-		return nil
-	})
-}
+func (j *Job) Pause() error { return j.change((*jobstate.Machine).Pause) }
 
 // Resume continues a paused job at its next time from now.
 func (j *Job) Resume() error {
 	var v *evaluation
-	err := j.change(func() error {
-		if j.paused && !j.evaluating && !j.next.IsZero() {
-			v = new(evaluation)
-			v.begin(j, resumed, j.queue().now())
+	err := j.change(func(m *jobstate.Machine) {
+		if m.Paused && !j.evaluating && !m.Broken {
+			v = newEvaluation()
+			v.begin(j, m, (*jobstate.Look).Resume)
 		}
-		j.paused = false
-		return nil
+		m.Unpause()
 	})
 	if v != nil {
 		v.complete(func() {})
@@ -64,57 +61,76 @@ func (j *Job) Resume() error {
 	return err
 }
 
-// RunNow queues one run outside the timetable.
+// RunNow queues one run outside the schedule.
 func (j *Job) RunNow() error {
-	return j.change(func() error {
-		if j.full(j.policy.KeepWaiting, true) {
-			return ErrBusy
-		}
-		j.acceptExtra()
-		return nil
+	var busy error
+	err := j.change(func(m *jobstate.Machine) {
+		j.needWork()
+		busy = m.RunNow()
 	})
+	if err != nil {
+		return err
+	}
+	return busy
 }
 
 // Reschedule makes the job follow t from now on.
 func (j *Job) Reschedule(t trigger.Trigger) error {
-	var now reading
-	var from start
-	forgetHandled := policy.IsOneShot(policy.Unwrap(t))
-	err := j.change(func() error {
-		now = j.shard.now()
-		forgetHandled = forgetHandled || j.sinceMayLead && j.handled.After(now.wall)
-		if j.checkHandled(now.wall); j.handled.After(now.wall) && !forgetHandled {
-			from.handled = j.handled // the clock has gone back, and nothing up to there will run again
+	var l jobstate.Look
+	var unfinished time.Time
+	err := j.change(func(m *jobstate.Machine) {
+		m.Begin(&l)
+		unfinished = m.OldestScheduled(&m.Now)
+	})
+	if err != nil {
+		return err
+	}
+	err = j.askNewTrigger(t, &l, func() error {
+		if err := l.Follow(t, false); err != nil { // the old trigger may be blocked
+			return err
 		}
+		l.FindStandIn(unfinished)
 		return nil
 	})
 	if err != nil {
 		return err
 	}
-	table, err := j.byTrigger(t, now.wall, from)
-	if err != nil {
-		return err
-	}
-	return j.reschedule(table, now, forgetHandled)
+	return j.change(func(m *jobstate.Machine) { j.replaceTrigger(m, &l) })
 }
 
 // RescheduleEvery makes the job follow a period of elapsed time from now on.
 func (j *Job) RescheduleEvery(period time.Duration) error {
-	now := j.shard.scheduler.read()
-	return j.reschedule(byPeriod(period, j.spread, now, time.Time{}), now, true)
+	return j.change(func(m *jobstate.Machine) {
+		var l jobstate.Look
+		m.Begin(&l)
+		l.StartEvery(period, j.spread, time.Time{})
+		j.replaceTrigger(m, &l)
+	})
 }
 
-func (j *Job) reschedule(table timetable, now reading, forgetHandled bool) error {
-	return j.change(func() error {
-		if j.behindSince = false; forgetHandled {
-			j.handled = time.Time{}
-			if j.rare != nil {
-				j.rare.distrusted = time.Time{}
-			}
+func (j *Job) replaceTrigger(m *jobstate.Machine, l *jobstate.Look) {
+	j.unfile() // now, as the new trigger may belong in the other queue
+	j.voidEvaluation()
+	if j.rare != nil {
+		j.rare.reason = nil // the old trigger may have failed
+	}
+	j.apply(m, l)
+}
+
+// askNewTrigger makes a look on the caller's goroutine, with no lock held. A panic of t becomes the error.
+func (j *Job) askNewTrigger(t trigger.Trigger, l *jobstate.Look, look func() error) (err error) {
+	defer func() {
+		if value := recover(); value != nil {
+			h := j.shard.host
+			err = h.triggerPanic(jobstate.Unwrap(t), h.engine.Recovered(value))
 		}
-		j.follow(table, now)
-		return nil
-	})
+	}()
+	err = look()
+	j.warnOfWrongClock(l)
+	if err != nil && !errors.Is(err, jobstate.ErrFinished) { // that one has its prefix
+		return fmt.Errorf("loop: %w", err)
+	}
+	return err
 }
 
 // endedError is formatted only when asked, so that a user's Error is not called under the lock.

@@ -41,10 +41,7 @@ func must[T any](value T, err error) T {
 
 func nothing(context.Context) error { return nil }
 
-func plain() *Options {
-	o := DefaultOptions()
-	return &o
-}
+func plain() *Options { return new(Options) }
 
 // pass lets d of fake time go by, and everything due by then happen.
 func pass(d time.Duration) {

@@ -1,69 +1,116 @@
 package jobs
 
 import (
+	"context"
 	"log/slog"
+	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/google/btree"
+
+	"github.com/tickloop/tickloop/loop/internal/engine"
+	"github.com/tickloop/tickloop/loop/internal/jobstate"
 	"github.com/tickloop/tickloop/trigger"
 )
 
-// phase is how far a job is from its end. It only moves forward.
-type phase uint8
+// Func is one run of a job.
+type Func func(ctx context.Context) error
 
-const (
-	live     phase = iota
-	lastRuns       // MaxRuns has ended it, but the runs that have started may still be retried
-	stopped        // it has ended, and nothing more starts
-	retired        // and no call is running
-)
+// Options describes a job. The zero value is the default. The caller has checked each value.
+type Options struct {
+	Limits
+	Name        string
+	Spread      float64
+	AfterRun    func(*Job, Event)
+	Since       time.Time
+	RunAtStart  bool
+	StartPaused bool
+}
+
+// Limits says how a job's runs are admitted, limited and retried.
+type Limits struct {
+	jobstate.Policy
+	Group   *Group
+	Timeout time.Duration
+}
+
+// settings is what a job keeps of its options. It never changes, so it needs no lock.
+type settings struct {
+	name     string
+	spread   float64
+	afterRun func(*Job, Event)
+	limits   *Limits
+}
+
+// Jobs share the defaults, which keeps them small.
+var defaultSettings = settings{limits: new(Limits)}
+
+func (o *Options) settings() *settings {
+	limits := defaultSettings.limits
+	if o.Limits != *limits {
+		limits = new(Limits)
+		*limits = o.Limits
+	} else if o.Name == "" && o.Spread == 0 && o.AfterRun == nil {
+		return &defaultSettings
+	}
+	return &settings{name: o.Name, spread: o.Spread, afterRun: o.AfterRun, limits: limits}
+}
+
+// logAttrs names the job in the log, if it has a name.
+func (s *settings) logAttrs(more ...slog.Attr) []slog.Attr {
+	if s.name == "" {
+		return more
+	}
+	return append([]slog.Attr{slog.String("job", s.name)}, more...)
+}
 
 // Job is a function on a schedule. Its shard's lock guards the fields that are not constant or
 // atomic. It fills a size class of 224 bytes: what few jobs need belongs in rareState.
 type Job struct {
-	shard *shard // constant, like settings
+	shard *shard // constant, like settings and serial
 	*settings
+	serial uint64
 
-	next   time.Time // by clock; zero if there is none; with serial, the key while inQueue
-	serial uint64    // constant
-
-	f       Func
+	state   jobstate.State
+	f       Func            // nil once nothing more can start
 	trigger trigger.Trigger // nil once the job has ended
-	mark    time.Time       // by clock; see checkpoint.go
-	handled time.Time       // the latest wall-clock occurrence dealt with; none up to it repeats
-	last    time.Time
-	took    time.Duration // by the last run
+	last    time.Time       // for Last
+	took    time.Duration   // by the last call
 
-	work   *work      // nil unless a run is waiting, queued or running
-	rare   *rareState // made on first need
-	reason error      // why the job ended, or will once its work is done
+	work *work      // nil unless the job is busy
+	rare *rareState // made on first need
 
 	older, newer *Job // in the shard's list
 
-	revision atomic.Uint32 // changes with the timetable, which voids an evaluation
-	slack    slack         // how late next may be
+	revision atomic.Uint32 // changes with the trigger, which voids an evaluation
+	slack    slack         // how late the queue may find the job
 
-	phase        phase
-	clock        clock
-	fixedTimes   bool // as the timetable's
-	inQueue      bool
-	evaluating   bool
-	paused       bool
-	counted      bool // in the shard's pending
-	holdsName    bool
-	startOwed    bool // RunAtStart waits for the first evaluation, or for Resume
-	behindSince  bool // the first evaluation will find occurrences that were missed before the job was added
-	lastIsSet    bool // last is from Since or a run, not merely when the job was added
-	sinceMayLead bool // handled is a Since that jitter, not a step back, may have put ahead of the clock
-	hasRun       bool
+	inQueue     bool
+	evaluating  bool
+	followsWall bool // it is counted in the shard's wallJobs
+	pending     bool // it is counted in the shard's pending
+	holdsName   bool
+	lastIsSet   bool // last is from Since or a run, not merely when the job was added
+	hasRun      bool
+	retired     bool // it has ended, and no call is running
 }
 
+func (j *Job) dueAt() time.Time { return j.state.Next }
+func (j *Job) mayBeLate() slack { return j.slack }
+
 type rareState struct {
-	done       chan struct{}
-	runs       int       // started; counted only for MaxRuns
-	failures   int       // in a row; counted only for MaxFailures
-	lastRun    *Event    // nil if last and took say it all
-	distrusted time.Time // the latest mark that was not believed
+	reason      error // why the job ended, or will when its work is done; nil means ErrFinished
+	done        chan struct{}
+	lastRun     *Event // nil if last and took say it all
+	lastFailure *failure
+}
+
+// failure is a job's latest failed call.
+type failure struct {
+	err     error
+	ended   time.Time
+	failing bool // the latest occurrence that is over has failed
 }
 
 func (j *Job) needRare() *rareState {
@@ -73,187 +120,77 @@ func (j *Job) needRare() *rareState {
 	return j.rare
 }
 
-func (j *Job) queue() *queue { return &j.shard.queues[j.clock] }
+// work is what a job needs only while it is busy.
+type work struct {
+	runs   jobstate.Work
+	calls  []*call // one for each active run
+	queued int     // how many of calls have not started
 
-func (j *Job) hasNext() bool { return !j.paused && !j.next.IsZero() }
+	skips    *Event        // those not yet reported; nil unless the job's latest event was a skip
+	afterRun chan struct{} // held around AfterRun, if runs can overlap
 
-// Name returns the job's name, or "".
-func (j *Job) Name() string { return j.name }
-
-func logAttrs(name string) []slog.Attr {
-	if name == "" {
-		return nil
-	}
-	return []slog.Attr{slog.String("job", name)}
+	oneRun  [1]jobstate.Run // most jobs have no more, and so allocate nothing else
+	oneCall [1]*call
 }
 
-// Next returns when the job is next due, or the zero time.
-func (j *Job) Next() time.Time {
-	j.shard.lock()
-	defer j.shard.unlock()
-	switch {
-	case !j.hasNext():
-		return time.Time{}
-	case j.clock == wallClock:
-		return j.next
-	}
-	return j.shard.now().toWall(j.next, j.clock)
+// call is one attempt of a run: a timer that the engine's workers fire.
+type call struct {
+	timer engine.Timer
+	named atomic.Pointer[settings] // for describe, which the engine calls without the shard's lock
+
+	job     *Job
+	run     jobstate.RunID
+	queued  bool // a callback of the timer does nothing unless this is set
+	seat    *seatRequest
+	ctx     *runContext // set while the function is being called
+	started int64       // by the engine's clock
 }
 
-// Trigger returns what the job follows, or nil if that is a period or the job has ended.
-func (j *Job) Trigger() trigger.Trigger {
-	j.shard.lock()
-	defer j.shard.unlock()
-	if j.clock != wallClock {
-		return nil
-	}
-	return j.trigger
+// shard is a share of the jobs. mu guards its queues, its jobs and their calls, and those of its
+// fields that are neither constant nor atomic.
+type shard struct {
+	host   *host // constant, like number
+	number int
+
+	mu      sync.Mutex
+	machine jobstate.Machine // for the job that is being edited
+	hasNow  bool             // machine.Now was read in this hold of the lock
+	filedAt time.Time        // the next time with which that job is in its queue
+	closed  bool
+
+	wall, steady queue[*Job]
+	newest       *Job                // heads the list of the jobs that have not retired
+	named        *btree.BTreeG[*Job] // made on first use; unlike a map, it shrinks
+	wallJobs     int                 // those that follow the wall clock
+	evaluations  int                 // in progress; once closed, each is a Hold on the engine
+
+	// Used calls and work are kept while more jobs are due. Allocating them anew would make a burst
+	// of jobs start the collector, which then costs as much as the runs do.
+	spareCalls []*call
+	spareWork  []*work
+
+	pending, waitingForGroups       atomic.Int64
+	runs, failures, skipped, missed atomic.Uint64
+
+	_ [64]byte // keeps the next shard's lock off this one's cache lines
 }
 
-// Paused reports whether the job is paused.
-func (j *Job) Paused() bool {
-	j.shard.lock()
-	defer j.shard.unlock()
-	return j.paused && j.phase == live
+// Config is what a scheduler needs from the package that makes it public.
+type Config struct {
+	ErrClosed  error                     // what calls return, and jobs end with, once the engine refuses
+	PanicError func(*engine.Panic) error // makes a panic the error that users see
+	Observe    func(*Job, Event)         // may be nil
+
+	PollInBubble bool // for tests whose wall clock can be stepped in a synctest bubble
 }
 
-// Running reports whether the job's function is being called.
-func (j *Job) Running() bool {
-	j.shard.lock()
-	defer j.shard.unlock()
-	for r := range j.activeRuns {
-		if r.state == running {
-			return true
-		}
-	}
-	return false
-}
-
-// LastRun returns the event of the call that returned last.
-func (j *Job) LastRun() (e Event, ok bool) {
-	j.shard.lock()
-	defer j.shard.unlock()
-	switch {
-	case !j.hasRun:
-		return Event{}, false
-	case j.rare != nil && j.rare.lastRun != nil:
-		return *j.rare.lastRun, true
-	}
-	return Event{Kind: RunFinished, Job: j, Scheduled: j.last, Duration: j.took, Count: 1}, true
-}
-
-// Done returns a channel that is closed once the job has ended and no call is running.
-func (j *Job) Done() <-chan struct{} {
-	j.shard.lock()
-	defer j.shard.unlock()
-	rare := j.needRare()
-	if rare.done == nil {
-		rare.done = make(chan struct{})
-		if j.phase == retired {
-			close(rare.done)
-		}
-	}
-	return rare.done
-}
-
-// Err returns nil until the job ends, and then why it did.
-func (j *Job) Err() error {
-	j.shard.lock()
-	defer j.shard.unlock()
-	if j.phase == live {
-		return nil
-	}
-	return j.reason
-}
-
-// follow replaces the job's timetable with one that was made at now.
-func (j *Job) follow(table timetable, now reading) {
-	if table.clock == wallClock {
-		j.shard.countWallJobs(1) // first, so that the watch stays on
-	}
-	j.dropTimetable()
-	j.clock, j.trigger, j.fixedTimes = table.clock, table.trigger, table.fixedTimes
-	j.next, j.mark, j.reason = table.next, table.mark, nil
-	if n := len(table.interrupted); n > 0 {
-		j.handled = table.interrupted[n-1].due
-	}
-	if j.next.IsZero() {
-		j.reason = ErrFinished
-	}
-	j.queue().saw(now.on(j.clock))
-}
-
-func (j *Job) dropTimetable() {
-	j.queue().remove(j)
-	if j.trigger != nil && j.clock == wallClock {
-		j.shard.countWallJobs(-1)
-	}
-	j.trigger, j.next, j.evaluating = nil, time.Time{}, false
-	j.revision.Add(1)
-}
-
-// settle follows every change to a job, and draws the consequences: which runs go to the workers,
-// whether the job waits in its queue, and whether it is over.
-func (j *Job) settle() {
-	j.dispatch()
-	q := j.queue()
-	if g, ok := j.trigger.(*grid); ok && j.policy.FixedDelay && !j.evaluating {
-		if j.work != nil {
-			q.remove(j)
-			j.next = time.Time{}
-		} else if j.next.IsZero() {
-			j.mark = q.now()
-			j.next = g.afterDelay(j.mark)
-		}
-	}
-	if j.hasNext() && !j.evaluating {
-		q.insert(j)
-	} else {
-		q.remove(j)
-	}
-	// A queued run is counted as a pending timer, and stands for its job.
-	if pending := j.hasNext() && (j.work == nil || j.work.queued == 0); pending != j.counted {
-		if j.counted = pending; pending {
-			j.shard.pending.Add(1)
-		} else {
-			j.shard.pending.Add(-1)
-		}
-	}
-
-	switch {
-	case j.reason == nil || j.work != nil || j.phase == retired:
-	case j.phase == live:
-		j.stop(j.reason)
-	default:
-		j.retire()
-	}
-}
-
-// stop ends the job and frees its name. It leaves running calls alone.
-func (j *Job) stop(reason error) {
-	j.shard.releaseName(j)
-	j.end(stopped, reason)
-}
-
-// end moves the job on to lastRuns or stopped. The first reason stands.
-func (j *Job) end(to phase, reason error) {
-	if j.phase >= to {
-		return
-	}
-	if j.phase == live {
-		j.reason, j.f = reason, nil
-		j.dropTimetable()
-	}
-	j.phase = to
-	j.dropUnstartedRuns()
-	j.settle()
-}
-
-func (j *Job) retire() {
-	j.phase = retired
-	j.report(Event{Kind: JobEnded, Err: j.reason})
-	j.shard.remove(j)
-	if j.rare != nil && j.rare.done != nil {
-		close(j.rare.done)
-	}
+// host is what the shards of a scheduler share.
+type host struct {
+	config      Config
+	engine      *engine.Engine
+	calls       engine.Kind[call]
+	clock       clock
+	watch       wallWatch
+	events      eventQueue[*Job]
+	wrongClocks engine.Throttle
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"time"
+
+	"github.com/tickloop/tickloop/loop/internal/jobstate"
 )
 
 // batchSize is how many jobs are visited in one hold of a shard's lock.
@@ -11,20 +13,35 @@ const batchSize = 128
 
 // each visits every job that has not retired, under its shard's lock. A job that is added meanwhile
 // may be left out. The shards take turns, a batch at a time, so that whoever waits for a lock gets
-// it. afterBatch is called with no lock held.
-func (s *Scheduler) each(visit func(*Job), afterBatch func()) {
+// it. afterBatch is called with no lock held, and reports whether to go on.
+func (s *Scheduler) each(visit func(*Job), afterBatch func() bool) {
 	bookmarks := make([]*Job, len(s.shards))
+	defer func() {
+		for i, bookmark := range bookmarks {
+			if sh := &s.shards[i]; bookmark != nil {
+				sh.lock()
+				sh.unlink(bookmark)
+				sh.dropTreesIfEmpty()
+				sh.unlock()
+			}
+		}
+	}()
 	for first, more := true, true; more; first = false {
 		more = false
 		for i, bookmark := range bookmarks {
-			if first || bookmark != nil {
-				bookmarks[i] = s.shards[i].visitBatch(bookmark, visit)
-				more = more || bookmarks[i] != nil
-				afterBatch()
+			if !first && bookmark == nil {
+				continue
+			}
+			bookmarks[i] = s.shards[i].visitBatch(bookmark, visit)
+			more = more || bookmarks[i] != nil
+			if !afterBatch() {
+				return
 			}
 		}
 	}
 }
+
+func goOn() bool { return true }
 
 // visitBatch goes on from a bookmark, or with none from the start of the list. It returns the next
 // bookmark, or nil at the end. A bookmark is a Job with no shard, linked into the list so that it
@@ -65,6 +82,24 @@ func (s *Scheduler) Find(name string) (j *Job, found bool) {
 	return sh.named.Get(&Job{settings: &settings{name: name}})
 }
 
+// All is an iterator over the jobs that have not ended. It holds no lock while it yields.
+func (s *Scheduler) All(yield func(*Job) bool) {
+	batch := make([]*Job, 0, batchSize)
+	s.each(func(j *Job) {
+		if j.state.Phase == jobstate.Live {
+			batch = append(batch, j)
+		}
+	}, func() bool {
+		for _, j := range batch {
+			if !yield(j) {
+				return false
+			}
+		}
+		batch = batch[:0]
+		return true
+	})
+}
+
 // List returns the jobs that have not ended, in the order of Next. Those without a next time come
 // last, and ties are in the order the jobs were added.
 func (s *Scheduler) List() []*Job {
@@ -74,14 +109,17 @@ func (s *Scheduler) List() []*Job {
 		next   time.Time
 	}
 	all := make([]entry, 0, s.Stats().Pending+batchSize) // growing it would copy megabytes without yielding
-	batch, now := make([]entry, 0, batchSize), s.read()
+	batch := make([]entry, 0, batchSize)
+	var now jobstate.Now
+	s.clock.read(&now)
 	s.each(func(j *Job) {
-		if j.hasNext() {
-			batch = append(batch, entry{j, j.serial, now.toWall(j.next, j.clock).Round(0)})
-		} else if j.phase == live {
-			batch = append(batch, entry{job: j, serial: j.serial})
+		if j.state.Phase == jobstate.Live {
+			batch = append(batch, entry{j, j.serial, j.state.NextOccurrence(&now).Round(0)})
 		}
-	}, func() { all, batch = append(all, batch...), batch[:0] })
+	}, func() bool {
+		all, batch = append(all, batch...), batch[:0]
+		return true
+	})
 
 	slices.SortFunc(all, func(a, b entry) int {
 		if a.next.IsZero() != b.next.IsZero() {
@@ -95,3 +133,19 @@ func (s *Scheduler) List() []*Job {
 	}
 	return jobs
 }
+
+// Close ends every job. It is for Engine.Refuse. Running calls keep their contexts.
+func (s *Scheduler) Close() {
+	s.events.close()
+	for i := range s.shards {
+		s.shards[i].close()
+	}
+	s.each(func(j *Job) {
+		j.stop(j.edit(), s.config.ErrClosed)
+		j.commit()
+	}, goOn)
+}
+
+// CancelRuns cancels the contexts of the calls that still run after Close. They do not derive from
+// the engine's context, whose lock every run would otherwise take twice.
+func (s *Scheduler) CancelRuns() { s.each((*Job).cancelCalls, goOn) }

@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"sync/atomic"
 	"time"
 
 	"github.com/google/btree"
@@ -8,185 +9,206 @@ import (
 	"github.com/tickloop/tickloop/loop/internal/engine"
 )
 
-// longestMerge bounds the search for jobs that can share a wake-up.
-const longestMerge = 64
+// shardSet has one bit for each shard.
+type shardSet = uint64
+
+// dueShards is the shards whose queues for one clock may have a job to evaluate.
+type dueShards struct {
+	set atomic.Uint64
+	// spawn starts an evaluator. wake does so only if none is free.
+	spawn, wake func()
+}
+
+// notify never blocks. The first of several queues that fire together starts an evaluator even if
+// one is free, since in a busy process that one may wait long for a processor.
+func (d *dueShards) notify(shards shardSet) {
+	if d.set.Or(shards) == 0 {
+		d.spawn()
+	} else {
+		d.wake()
+	}
+}
+
+// queueable is what a queue needs of a job. The results do not change while the job is in the queue.
+type queueable interface {
+	comparable
+	dueAt() time.Time
+	mayBeLate() slack
+}
 
 // queue holds those of a shard's jobs that wait on one clock, in the order of their next times.
 //
 // While the queue is notified, an evaluator is pending and will re-arm the timer. Otherwise the
 // timer is armed for wake. It serves the wall clock too: a step only makes it notified.
-type queue struct {
-	timer      engine.Timer
-	shard      *shard
-	evaluators *evaluators
+type queue[J queueable] struct {
+	timer engine.Timer
 
-	tree   *btree.BTreeG[queued] // made on first use
-	wake   time.Time             // zero if the timer is unarmed
-	shared bool                  // wake is rounded, to serve several jobs
+	due    *dueShards
+	bit    shardSet         // this queue's, in due
+	shards int              // how many there are in all
+	now    func() time.Time // by the queue's clock; constant during one hold of the shard's lock
 
-	seen     time.Time // no job's next time was reckoned from later than this
-	reviewed *Job      // if not nil, the jobs after this position are yet to be reviewed
+	tree   *btree.BTreeG[queued[J]] // nil while the shard has no job
+	wake   time.Time                // zero if the timer is unarmed
+	shared bool                     // wake is rounded, to serve several jobs
+
+	seen      time.Time // no job's next time was reckoned from later than this
+	reviewing bool      // the clock was set back, and the jobs after reviewed are yet to be looked at
+	reviewed  queued[J] // zero before the first
 }
 
 // queued is a job in a tree. Most comparisons need only micros, and so touch no job's memory.
-type queued struct {
+type queued[J queueable] struct {
 	micros int64
-	job    *Job
+	job    J
 }
 
-func positionOf(j *Job) queued {
+func microsOf(t time.Time) int64 {
 	const limit = 9e12 // seconds; more would overflow
-	return queued{min(max(j.next.Unix(), -limit), limit)*1e6 + int64(j.next.Nanosecond()/1e3), j}
+	return min(max(t.Unix(), -limit), limit)*1e6 + int64(t.Nanosecond()/1e3)
 }
 
-func dueBefore(a, b queued) bool {
-	if a.micros != b.micros {
-		return a.micros < b.micros
-	}
-	if x, y := a.job.next.Nanosecond(), b.job.next.Nanosecond(); x != y {
-		return x < y
-	}
-	return a.job.serial < b.job.serial
+// newTree returns a B-tree that keeps one spare node, not the default 32, since there are many trees.
+func newTree[T any](less btree.LessFunc[T]) *btree.BTreeG[T] {
+	const degree = 32
+	return btree.NewWithFreeListG(degree, less, btree.NewFreeListG[T](1))
 }
 
-func (q *queue) now() time.Time { return q.shard.now().on(q.evaluators.clock) }
-
-func (q *queue) notified() bool { return q.evaluators.notified.Load()&q.shard.bit() != 0 }
+func (q *queue[J]) notified() bool { return q.due.set.Load()&q.bit != 0 }
 
 // fire runs on the reactor, and so takes no lock.
-func (q *queue) fire() { q.evaluators.notify(q.shard.bit()) }
+func (q *queue[J]) fire() { q.due.notify(q.bit) }
 
 // saw notes a reading of the clock that a job's next time was reckoned from.
-func (q *queue) saw(now time.Time) { q.seen = later(q.seen, now) }
+func (q *queue[J]) saw(now time.Time) {
+	if now.After(q.seen) {
+		q.seen = now
+	}
+}
 
-func (q *queue) insert(j *Job) {
-	if j.inQueue || q.shard.closed {
-		return
-	}
-	if q.tree == nil {
-		q.tree = newTree(dueBefore)
-	}
-	now := q.now()
-	j.inQueue, j.slack = true, slackOf(q.shard.scheduler.engine.Slack().For(j.next.Sub(now)))
-	q.tree.ReplaceOrInsert(positionOf(j))
-	if !q.notified() && (q.wake.IsZero() || j.next.Before(q.wake) || now.Before(q.seen) || !q.shared && q.isClose(j, q.wake)) {
+func (q *queue[J]) insert(j J) {
+	next := j.dueAt()
+	q.tree.ReplaceOrInsert(queued[J]{microsOf(next), j})
+	if !q.notified() && (q.wake.IsZero() || next.Before(q.wake) || q.now().Before(q.seen) || !q.shared && q.isClose(j, q.wake)) {
 		q.arm(time.Time{})
 	}
 }
 
-func (q *queue) remove(j *Job) {
-	if !j.inQueue {
-		return
-	}
-	if j.inQueue = false; q.tree == nil {
+// remove takes out a job that was inserted with this next time.
+func (q *queue[J]) remove(j J, next time.Time) {
+	if q.tree == nil {
 		return // the shard has closed
 	}
-	q.tree.Delete(positionOf(j))
-	if !j.next.After(q.wake) && !q.notified() {
+	q.tree.Delete(queued[J]{microsOf(next), j})
+	if !next.After(q.wake) && !q.notified() {
 		q.arm(time.Time{})
 	}
 }
 
-func (q *queue) clear() {
-	q.tree, q.reviewed, q.wake = nil, nil, time.Time{}
+func (q *queue[J]) clear() {
+	q.tree, q.reviewing, q.reviewed, q.wake = nil, false, queued[J]{}, time.Time{}
 	q.timer.Stop()
 }
 
-// take removes a job that needs evaluating, if there is one, and says why it does. It keeps the
-// queue notified only if there may be another.
-func (q *queue) take() (j *Job, why cause) {
+// take removes a job that needs evaluating, if there is one: it is due, or else is to be reviewed.
+func (q *queue[J]) take() (j J, due, ok bool) {
 	now := q.now()
 	if now.Before(q.seen) {
 		// The clock was set back, so any job may now have an earlier next time.
-		q.reviewed = &Job{next: now}
+		q.reviewing, q.reviewed = true, queued[J]{}
 	}
 	q.seen = now
-	var taken time.Time
 	if q.firstIsDue(now) {
 		first, _ := q.tree.DeleteMin()
-		j, why, taken = first.job, cameDue, first.job.next
-	} else if j = q.nextToReview(); j != nil {
-		q.tree.Delete(positionOf(j))
-		why = steppedBack
+		return first.job, true, true
 	}
-	if j != nil {
-		j.inQueue = false
+	q.reviewed, q.reviewing = q.nextToReview()
+	if q.reviewing {
+		q.tree.Delete(q.reviewed)
 	}
-	if q.reviewed == nil && !q.firstIsDue(now) {
-		// The clock is read again after the notification is cleared, so that no event is lost.
-		q.evaluators.notified.And(^q.shard.bit())
-		q.shard.hasReading, q.shard.spares = false, spares{}
-		q.arm(taken)
-	}
-	return j, why
+	return q.reviewed.job, false, q.reviewing
 }
 
-func (q *queue) firstIsDue(now time.Time) bool {
+// isDrained reports, after take, that no other job needs evaluating.
+func (q *queue[J]) isDrained() bool { return !q.reviewing && !q.firstIsDue(q.seen) }
+
+func (q *queue[J]) firstIsDue(now time.Time) bool {
 	if q.tree == nil {
 		return false
 	}
 	first, ok := q.tree.Min()
-	return ok && !first.job.next.After(now)
+	return ok && !first.job.dueAt().After(now)
 }
 
 // nextToReview goes through the tree one job at a time, so a review never holds the lock for long.
-func (q *queue) nextToReview() (j *Job) {
-	if q.reviewed != nil && q.tree != nil {
-		q.tree.AscendGreaterOrEqual(positionOf(q.reviewed), func(first queued) bool {
-			j = first.job
-			return false
+func (q *queue[J]) nextToReview() (next queued[J], ok bool) {
+	switch {
+	case !q.reviewing || q.tree == nil:
+	case q.reviewed == queued[J]{}:
+		return q.tree.Min()
+	default:
+		q.tree.AscendGreaterOrEqual(q.reviewed, func(item queued[J]) bool {
+			if item != q.reviewed {
+				next, ok = item, true
+			}
+			return !ok
 		})
 	}
-	if j == nil {
-		q.reviewed = nil
-		return nil
-	}
-	q.reviewed.next, q.reviewed.serial = j.next, j.serial+1
-	return j
+	return next, ok
 }
 
 // arm sets the timer. taken is the time of a job that has just come due, or zero.
-func (q *queue) arm(taken time.Time) {
-	if q.wake, q.shared = q.nextWake(taken); q.wake.IsZero() {
+func (q *queue[J]) arm(taken time.Time) {
+	q.wake, q.shared = q.nextWake(taken)
+	switch {
+	case q.wake.IsZero():
 		q.timer.Stop()
-	} else if now := q.now(); now.Before(q.seen) {
+	case q.now().Before(q.seen):
 		q.timer.Reset(0)
-	} else {
-		q.timer.Reset(q.wake.Sub(now))
+	default:
+		q.timer.Reset(q.wake.Sub(q.now()))
 	}
 }
 
 // isClose reports whether j suggests that jobs are dense around t. A shard holds one job in n, so
 // its gaps are n times those of the whole scheduler.
-func (q *queue) isClose(j *Job, t time.Time) bool {
-	gap := j.next.Sub(t).Abs()
-	return gap > 0 && gap <= j.slack.duration()*time.Duration(len(q.shard.scheduler.shards))
+func (q *queue[J]) isClose(j J, t time.Time) bool {
+	gap := j.dueAt().Sub(t).Abs()
+	return gap > 0 && gap <= j.mayBeLate().duration()*time.Duration(q.shards)
 }
+
+// longestMerge bounds the search for jobs that can share a wake-up.
+const longestMerge = 64
 
 // nextWake returns the first job's time if it has no close neighbour. Otherwise it rounds up, within
 // the slack of every job that it delays. Other shards round alike, and so share the wake-up.
-func (q *queue) nextWake(taken time.Time) (wake time.Time, shared bool) {
-	if q.tree == nil {
+func (q *queue[J]) nextWake(taken time.Time) (wake time.Time, shared bool) {
+	if q.tree == nil || q.tree.Len() == 0 {
 		return wake, false
 	}
-	var first *Job
+	var first J
 	visited := 0
-	q.tree.Ascend(func(item queued) bool {
-		j := item.job
-		if visited++; first == nil {
-			first, wake, shared = j, j.slack.roundUp(j.next), !taken.IsZero() && q.isClose(j, taken)
+	q.tree.Ascend(func(item queued[J]) bool {
+		j, next := item.job, item.job.dueAt()
+		rounded := j.mayBeLate().roundUp(next)
+		visited++
+		if visited == 1 {
+			first, wake, shared = j, rounded, !taken.IsZero() && q.isClose(j, taken)
 			return true
 		}
-		if shared = shared || q.isClose(first, j.next); !shared || !j.next.Before(wake) {
+		shared = shared || q.isClose(first, next)
+		switch {
+		case !shared || !next.Before(wake):
 			return false
-		}
-		if wake = earlier(wake, j.slack.roundUp(j.next)); visited == longestMerge {
-			wake = j.next
+		case visited == longestMerge:
+			wake = next
+		case rounded.Before(wake):
+			wake = rounded
 		}
 		return visited < longestMerge
 	})
-	if first != nil && !shared {
-		wake = first.next
+	if !shared {
+		wake = first.dueAt()
 	}
 	return wake, shared
 }

@@ -13,7 +13,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/tickloop/tickloop/loop/internal/policy"
+	"github.com/tickloop/tickloop/loop/internal/jobstate"
 	"github.com/tickloop/tickloop/trigger"
 )
 
@@ -93,20 +93,20 @@ type scenario struct {
 }
 
 func newScenario(seed uint64) *scenario {
-	s := &scenario{seed: seed, rng: rand.New(rand.NewPCG(seed, 13)), options: DefaultOptions(), skipsNothing: seed%2 == 0}
+	s := &scenario{seed: seed, rng: rand.New(rand.NewPCG(seed, 13)), skipsNothing: seed%2 == 0}
 	time.Sleep(s.upTo(time.Minute))
 	s.start, s.calm = time.Now(), time.Now().Add(10*time.Minute)
 	o, pick := &s.options, s.rng.IntN
 	o.AtOnce, s.groupLimit, o.Timeout = 1+pick(3), pick(3), time.Duration(pick(2))*20101*time.Millisecond
-	o.Retry = policy.Retry{Attempts: 1 + pick(3), First: 1, Longest: 1} // too short for jitter
+	o.Retry = jobstate.Retry{Attempts: 1 + pick(3), First: 1, Longest: 1} // too short for jitter
 	switch {
 	case s.skipsNothing:
-		o.KeepWaiting, o.Missed.CatchUp, o.Spread = 1000, 1000, float64(pick(2))*0.2
+		o.KeepWaiting, o.CatchUp, o.Spread = 1000, 1000, float64(pick(2))*0.2
 		o.Retry.First, o.Retry.Longest, o.SpreadMissed = time.Second, time.Minute, time.Duration(pick(2))*time.Minute
 	case pick(4) == 0:
 		o.FixedDelay, o.AtOnce = true, 1
 	default:
-		o.KeepWaiting, o.Missed = pick(3), policy.Missed{CatchUp: 1 + pick(3), Grace: time.Duration(pick(2)) * 4 * time.Second}
+		o.KeepWaiting, o.CatchUp, o.Grace = pick(3), 1+pick(3), time.Duration(pick(2))*4*time.Second
 	}
 	s.plan = s.drawPlan()
 	s.steady.scenario, s.restarted.scenario = s, s
@@ -201,7 +201,7 @@ func (s *scenario) restart() {
 		return
 	}
 	// No AfterRun follows a run that Grace drops, so a kill would find the checkpoint not yet stored.
-	p.killed = s.rng.IntN(2) == 0 && s.options.Missed.Grace == 0
+	p.killed = s.rng.IntN(2) == 0 && s.options.Grace == 0
 	s.rescheduled = false
 	s.note(fmt.Sprint("restart, killed ", p.killed, ", busy ", busy))
 	p.scheduler.shut()
@@ -265,8 +265,8 @@ type program struct {
 func (p *program) begin() {
 	s := p.scenario
 	o := s.options
-	afterRun := func(e Event) { p.storeOf(e.Job) }
-	o.Since, o.StartPaused, o.AfterRun = p.stored, s.paused, &afterRun
+	afterRun := func(j *Job, _ Event) { p.storeOf(j) }
+	o.Since, o.StartPaused, o.AfterRun = p.stored, s.paused, afterRun
 	if s.groupLimit > 0 {
 		o.Group = NewGroup(s.groupLimit)
 	}
@@ -295,10 +295,10 @@ func (p *program) storeOf(j *Job) {
 
 // run takes a time, and fails or not, by its occurrence and attempt alone.
 func (p *program) run(ctx context.Context) (err error) {
-	s, info := p.scenario, Info(ctx)
-	since := info.Occurrence.Sub(s.start)
+	s, info := p.scenario, jobstate.InfoOf(ctx)
+	since := info.Occurrence().Sub(s.start)
 	p.mu.Lock()
-	p.calls = append(p.calls, fmt.Sprintf("%v%+d #%d at %v", since, info.Scheduled.Sub(info.Occurrence), info.Attempt, time.Since(s.start)))
+	p.calls = append(p.calls, fmt.Sprintf("%v%+d #%d at %v", since, info.Scheduled.Sub(info.Occurrence()), info.Attempt, time.Since(s.start)))
 	p.mu.Unlock()
 
 	rng := rand.New(rand.NewPCG(s.seed+uint64(info.Attempt)<<32, uint64(since)))
@@ -337,8 +337,8 @@ func (p *program) oldestUnfinished() (oldest time.Time, busy bool) {
 	if j.work == nil {
 		return oldest, false
 	}
-	for _, r := range slices.Concat(j.work.active, j.work.backlog) {
-		if own := r.scheduled.Add(-r.moved); !r.extra && (oldest.IsZero() || own.Before(oldest)) {
+	for _, r := range slices.Concat(j.state.Active(), j.state.Waiting()) {
+		if own := r.Info().Occurrence(); !r.Manual && (oldest.IsZero() || own.Before(oldest)) {
 			oldest = own
 		}
 	}

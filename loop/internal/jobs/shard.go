@@ -1,56 +1,64 @@
 package jobs
 
-import (
-	"sync"
-	"sync/atomic"
-
-	"github.com/google/btree"
-)
-
-// shard is a share of the jobs. mu guards its queues, its jobs and their runs, and those of its
-// fields that are neither constant nor atomic.
-type shard struct {
-	scheduler *Scheduler // constant, like number
-	number    int
-
-	mu         sync.Mutex
-	reading    reading // see now
-	hasReading bool
-	closed     bool
-
-	queues      [2]queue            // by clock
-	newest      *Job                // heads the list of the jobs that have not retired
-	named       *btree.BTreeG[*Job] // made on first use; unlike a map, it shrinks
-	spares      spares
-	wallJobs    int // those that follow the wall clock
-	evaluations int // in progress; once closed, each is a Hold on the engine
-
-	pending, waitingForGroups atomic.Int64
-	skipped, missed           atomic.Uint64
-
-	_ [64]byte // keeps the next shard's lock off this one's cache lines
-}
+import "github.com/tickloop/tickloop/loop/internal/jobstate"
 
 func (sh *shard) lock() { sh.mu.Lock() }
 
 func (sh *shard) unlock() {
-	sh.hasReading = false
+	sh.hasNow = false
 	sh.mu.Unlock()
 }
 
 // now reads the clocks once for each hold of the lock. So a shard's readings are in order, and one
 // that is earlier than the one before means that the wall clock was set back.
-func (sh *shard) now() reading {
-	if !sh.hasReading {
-		sh.reading, sh.hasReading = sh.scheduler.read(), true
+func (sh *shard) now() *jobstate.Now {
+	if !sh.hasNow {
+		sh.host.clock.read(&sh.machine.Now)
+		sh.hasNow = true
 	}
-	return sh.reading
+	return &sh.machine.Now
 }
 
-// newTree returns a B-tree that keeps one spare node, not the default 32, since there are many trees.
-func newTree[T any](less btree.LessFunc[T]) *btree.BTreeG[T] {
-	const degree = 32
-	return btree.NewWithFreeListG(degree, less, btree.NewFreeListG[T](1))
+// elapsed is now by the engine's clock.
+func (sh *shard) elapsed() int64 { return sh.now().Steady.UnixNano() }
+
+func (sh *shard) bit() shardSet { return 1 << sh.number }
+
+func (sh *shard) queue(steady bool) *queue[*Job] {
+	if steady {
+		return &sh.steady
+	}
+	return &sh.wall
+}
+
+func dueBefore(a, b queued[*Job]) bool {
+	if a.micros != b.micros {
+		return a.micros < b.micros
+	}
+	return a.job.serial < b.job.serial
+}
+
+// file puts j in its queue.
+func (sh *shard) file(j *Job) {
+	q := sh.queue(j.state.Steady)
+	if q.tree == nil {
+		q.tree = newTree(dueBefore)
+	}
+	j.inQueue, j.slack = true, slackOf(sh.host.engine.Slack().For(j.state.Next.Sub(q.now())))
+	q.insert(j)
+}
+
+// wantsSpares reports whether an evaluator is yet to visit the shard. That one drops them at the end.
+func (sh *shard) wantsSpares() bool { return sh.wall.notified() || sh.steady.notified() }
+
+func popOrNew[T any](spares *[]*T) *T {
+	last := len(*spares) - 1
+	if last < 0 {
+		return new(T)
+	}
+	top := (*spares)[last]
+	(*spares)[last], *spares = nil, (*spares)[:last]
+	return top
 }
 
 // add reports false if the job's name is in use.
@@ -66,17 +74,22 @@ func (sh *shard) add(j *Job) bool {
 		j.holdsName = true
 	}
 	sh.link(j, nil, sh.newest)
-	sh.scheduler.events.countJobs(1)
+	sh.host.events.countJobs(1)
 	return true
 }
 
-// remove takes out a job that has retired. The last one takes the empty trees' memory with it.
+// remove takes out a job that has retired.
 func (sh *shard) remove(j *Job) {
 	sh.releaseName(j)
 	sh.unlink(j)
-	sh.scheduler.events.countJobs(-1)
+	sh.host.events.countJobs(-1)
+	sh.dropTreesIfEmpty()
+}
+
+// dropTreesIfEmpty gives back the memory of a shard that has no job.
+func (sh *shard) dropTreesIfEmpty() {
 	if sh.newest == nil {
-		sh.named, sh.queues[wallClock].tree, sh.queues[elapsedClock].tree = nil, nil, nil
+		sh.named, sh.wall.tree, sh.steady.tree = nil, nil, nil
 	}
 }
 
@@ -112,11 +125,20 @@ func (sh *shard) unlink(j *Job) {
 	j.older, j.newer = nil, nil
 }
 
-// countWallJobs keeps the wall clock watched while any job follows it.
-func (sh *shard) countWallJobs(change int) {
+// setFollowsWall keeps the wall clock watched while any job follows it.
+func (sh *shard) setFollowsWall(j *Job, follows bool) {
+	if j.followsWall == follows {
+		return
+	}
+	j.followsWall = follows
 	had := sh.wallJobs > 0
-	if sh.wallJobs += change; had != (sh.wallJobs > 0) {
-		sh.scheduler.watch.setNeeded(sh, !had)
+	if follows {
+		sh.wallJobs++
+	} else {
+		sh.wallJobs--
+	}
+	if has := sh.wallJobs > 0; has != had {
+		sh.host.watch.setNeeded(sh.bit(), has)
 	}
 }
 
@@ -126,9 +148,8 @@ func (sh *shard) close() {
 	defer sh.unlock()
 	sh.closed = true
 	for range sh.evaluations {
-		sh.scheduler.engine.Hold()
+		sh.host.engine.Hold()
 	}
-	for i := range sh.queues {
-		sh.queues[i].clear()
-	}
+	sh.wall.clear()
+	sh.steady.clear()
 }

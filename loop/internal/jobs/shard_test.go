@@ -8,6 +8,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/tickloop/tickloop/loop/internal/jobstate"
 	"github.com/tickloop/tickloop/trigger"
 )
 
@@ -54,7 +55,7 @@ func TestEachVisitsInBatchesWhileJobsComeAndGo(t *testing.T) {
 			all = append(all, must(s.Every(time.Hour, nothing, plain())))
 		}
 		visits, inBatch := map[*Job]int{}, 0
-		s.each(func(j *Job) { visits[j]++; inBatch++ }, func() {
+		s.each(func(j *Job) { visits[j]++; inBatch++ }, func() bool {
 			if inBatch > batchSize {
 				t.Errorf("%d jobs in one hold of a lock", inBatch)
 			}
@@ -66,6 +67,7 @@ func TestEachVisitsInBatchesWhileJobsComeAndGo(t *testing.T) {
 			if listed := s.List(); len(listed) != s.Stats().Pending { // it passes the other walk's bookmarks
 				t.Errorf("%d jobs are listed, of %d", len(listed), s.Stats().Pending)
 			}
+			return true
 		})
 		for i, j := range all {
 			if visits[j] > 1 || visits[j] == 0 && j.Err() == nil {
@@ -105,7 +107,7 @@ func TestSparesAreDroppedAfterABurst(t *testing.T) {
 		for i := range s.shards {
 			sh := &s.shards[i]
 			sh.lock()
-			if n := len(sh.spares.runs) + len(sh.spares.work); n > 0 {
+			if n := len(sh.spareCalls) + len(sh.spareWork); n > 0 {
 				t.Errorf("shard %d keeps %d", i, n)
 			}
 			sh.unlock()
@@ -127,7 +129,7 @@ func TestSlackRoundsDownToCommonSteps(t *testing.T) {
 // lockProbe is a user's error that says whether it is formatted under a shard's lock.
 type lockProbe struct{ shard *shard }
 
-func (p *lockProbe) Unwrap() error { return ErrStop }
+func (p *lockProbe) Unwrap() error { return jobstate.ErrStop }
 
 func (p *lockProbe) Error() string {
 	if !p.shard.mu.TryLock() {

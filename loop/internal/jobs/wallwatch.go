@@ -20,36 +20,37 @@ const (
 // wallWatch notifies the wall clock's queues when that clock may have been set. It is on while any
 // job follows the clock, so its lock is taken only for the first such job, the last, and a step.
 type wallWatch struct {
-	poll      engine.Timer
-	scheduler *Scheduler
-	canStep   bool          // not in a synctest bubble, where polling would only make a long test slow
-	shards    atomic.Uint64 // those with a job that follows the wall clock
+	poll    engine.Timer
+	engine  *engine.Engine
+	due     *dueShards
+	canStep bool          // not in a synctest bubble, where polling would only make a long test slow
+	shards  atomic.Uint64 // those with a job that follows the wall clock
 
 	mu       sync.Mutex
 	failures engine.Throttle
 }
 
-func (w *wallWatch) init(s *Scheduler) {
-	w.scheduler, w.canStep = s, !s.engine.Fake() || s.config.PollInBubble
-	engine.NewKind(s.engine, engine.Behavior[wallWatch]{Fire: (*wallWatch).renew}).Bind(w, s.engine.Internal)
-	s.engine.OnWallEvent(s.WallEvent)
+func (w *wallWatch) init(e *engine.Engine, due *dueShards, pollInBubble bool) {
+	w.engine, w.due, w.canStep = e, due, !e.Fake() || pollInBubble
+	engine.NewKind(e, engine.Behavior[wallWatch]{Fire: (*wallWatch).renew}).Bind(w, e.Internal)
+	e.OnWallEvent(w.event)
 }
 
-// WallEvent makes the jobs that follow the wall clock notice a step. It does not block.
-func (s *Scheduler) WallEvent() {
-	if s.watch.canStep {
-		s.watch.renew()
+// event makes the jobs that follow the wall clock notice a step. It does not block.
+func (w *wallWatch) event() {
+	if w.canStep {
+		w.renew()
 	} else {
-		s.wall.notify(s.watch.shards.Load())
+		w.due.notify(w.shards.Load())
 	}
 }
 
-func (w *wallWatch) setNeeded(sh *shard, needed bool) {
+func (w *wallWatch) setNeeded(shard shardSet, needed bool) {
 	var changed bool
 	if needed {
-		changed = w.shards.Or(sh.bit()) == 0
+		changed = w.shards.Or(shard) == 0
 	} else {
-		changed = w.shards.And(^sh.bit()) == sh.bit()
+		changed = w.shards.And(^shard) == shard
 	}
 	if changed {
 		w.renew()
@@ -62,7 +63,7 @@ func (w *wallWatch) renew() {
 	if !w.canStep {
 		return
 	}
-	e := w.scheduler.engine
+	e := w.engine
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.shards.Load() == 0 {
@@ -78,5 +79,5 @@ func (w *wallWatch) renew() {
 		// On the second, it shares a wake-up with the jobs that are due then.
 		w.poll.Reset(max(wallPollInterval-time.Duration(e.WallNow().Nanosecond()), shortestPoll))
 	}
-	w.scheduler.wall.notify(w.shards.Load())
+	w.due.notify(w.shards.Load())
 }

@@ -4,6 +4,8 @@ import (
 	"hash/maphash"
 	"math/rand/v2"
 	"time"
+
+	"github.com/tickloop/tickloop/trigger"
 )
 
 // longestResume bounds how far back a grid starts, which keeps its arithmetic within a Duration.
@@ -44,6 +46,14 @@ func newGrid(period time.Duration, spread float64, now *Now, since time.Time) *g
 	}
 	g.firstMove = least + time.Duration(rand.Uint64N(uint64(g.reach-least)+1))
 	return g
+}
+
+// Period returns the period of a trigger that Look.StartEvery made, and otherwise zero.
+func Period(t trigger.Trigger) time.Duration {
+	if g, ok := t.(*grid); ok {
+		return g.period
+	}
+	return 0
 }
 
 func (g *grid) first() time.Time { return g.Next(g.place(0).Add(-g.reach)) }

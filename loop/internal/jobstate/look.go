@@ -46,6 +46,12 @@ type occurrence struct {
 	restart restartPoint
 }
 
+// Now returns when the look began, by the clock of its trigger.
+func (l *Look) Now() time.Time { return l.now }
+
+// WallNow is Now by the wall clock.
+func (l *Look) WallNow() time.Time { return l.clocks.toWall(l.now, l.steady) }
+
 // ask returns the trigger's first time after the given one.
 func (l *Look) ask(after time.Time) (time.Time, error) {
 	if l.Void != nil && l.Void() {
@@ -131,7 +137,7 @@ func (l *Look) conclude(err error) {
 	l.dormant = false
 	if err == nil && l.schedule.Next.IsZero() && l.clocks.Doubt > 0 {
 		trial := *l
-		trial.now = l.now.Add(-l.clocks.Jumped)
+		trial.now = l.clocks.Unjumped
 		if trial.lookAhead() == nil && !trial.schedule.Next.IsZero() {
 			l.schedule.Next, l.dormant = l.now.Add(l.clocks.Doubt), true
 		}
@@ -236,7 +242,7 @@ func (l *Look) lookAhead() error {
 		*s = old // a clock from before the job began revives nothing
 		return nil
 	case finished || !next.IsZero() && next.Before(old.Next):
-		l.Ahead = later(old.Handled.end(), old.Next)
+		l.Ahead = old.Handled.end()
 	case !old.Next.Before(l.now) && Believed(old.mark, l.now):
 		*s = old
 		return nil

@@ -55,6 +55,9 @@ func (m *Machine) Begin(l *Look) {
 	}
 }
 
+// MayAddRun reports whether applying l could give the job a run.
+func (m *Machine) MayAddRun(l *Look) bool { return len(l.due) > 0 || m.startOwed }
+
 // Apply takes the result of a look. Only a look that found a new trigger may overlap another.
 func (m *Machine) Apply(l *Look) {
 	if l.replaces {
@@ -87,14 +90,6 @@ func (m *Machine) replaceTrigger(l *Look) {
 
 // Redefine is for a job whose definition has changed. The runs that it has can no longer end it.
 func (m *Machine) Redefine() { m.eachRun(func(r *Run) { r.Replaced = true }) }
-
-func (m *Machine) eachRun(f func(*Run)) {
-	for _, runs := range [...][]Run{m.Active(), m.Waiting()} {
-		for i := range runs {
-			f(&runs[i])
-		}
-	}
-}
 
 // abandonWork ends the runs of a definition that is gone. A running call is left to finish.
 func (m *Machine) abandonWork() {

@@ -12,9 +12,10 @@ type Now struct {
 	Steady time.Time // never steps; it measures periods, and the wait before another attempt
 	Origin time.Time // Epoch by the wall clock, as that is now set
 
-	// Jumped is how far the wall clock was recently set forward, and Doubt is how much longer that
-	// may turn out to be a mistake. A driver that keeps finished jobs leaves both zero.
-	Jumped, Doubt time.Duration
+	// After the wall clock was set forward, Doubt is how much longer that may turn out to be a mistake,
+	// and Unjumped is what the clock would show without it. A driver that keeps finished jobs sets neither.
+	Doubt    time.Duration
+	Unjumped time.Time
 }
 
 // At returns the Now of a driver that has only a wall clock.

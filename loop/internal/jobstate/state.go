@@ -145,6 +145,38 @@ func (s *State) NextOccurrence(now *Now) time.Time {
 	return now.toWall(s.Next, s.Steady)
 }
 
+// OldestScheduled returns the time of the earliest run that the schedule gave, or else now.
+func (s *State) OldestScheduled(now *Now) time.Time {
+	oldest := now.Wall
+	s.eachRun(func(r *Run) {
+		if !r.Manual {
+			oldest = earlier(oldest, r.Scheduled.Round(0))
+		}
+	})
+	return oldest
+}
+
+// NextAttempt reports whether a run waits for another attempt, and when the first such wait ends.
+func (s *State) NextAttempt(now *Now) (at time.Time, waits bool) {
+	s.eachRun(func(r *Run) {
+		if r.Attempt > 0 && r.Stage < Running && (!waits || r.NotBefore.Before(at)) {
+			at, waits = r.NotBefore, true
+		}
+	})
+	if !waits {
+		return time.Time{}, false
+	}
+	return now.Wall.Add(at.Sub(now.Steady)), true
+}
+
+func (s *State) eachRun(f func(*Run)) {
+	for _, runs := range [...][]Run{s.Active(), s.Waiting()} {
+		for i := range runs {
+			f(&runs[i])
+		}
+	}
+}
+
 // Active returns the runs that are queued, running or returned.
 func (s *State) Active() []Run {
 	if s.Work == nil {

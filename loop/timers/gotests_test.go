@@ -83,7 +83,8 @@ func TestGosOwnTimerTests(t *testing.T) {
 			tests = append(tests, string(match[1]))
 		}
 	}
-	changed, err := rewrite.Package(sources)
+	result, err := rewrite.Package(sources, rewrite.Options{})
+	changed := result.Changed
 	if err != nil || len(changed) != 2 {
 		t.Fatalf("%d files were rewritten, with error %v; want 2", len(changed), err)
 	}

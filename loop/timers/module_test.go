@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -95,42 +96,92 @@ import "time"
 func Start() *time.Ticker { time.Sleep(1); return time.NewTicker(1) }
 `
 
-func TestTheManualsCommandRewritesAModule(t *testing.T) {
-	needGoTool(t)
-	t.Parallel()
-	command := strings.Fields(regexp.MustCompile(`(?m)^go run \S+/usetimers [^#\r\n]*`).FindString(read(t, "../../docs", "moving-from-time.md")))
+// manualsCommand returns the command in the manual that runs usetimers, without its arguments.
+func manualsCommand(t *testing.T) []string {
+	command := strings.Fields(regexp.MustCompile(`(?m)^go run .*/usetimers `).FindString(read(t, "../../docs", "moving-from-time.md")))
 	if len(command) == 0 {
 		t.Fatal("the manual has no such command")
 	}
-	const broken = "pace/broken_plan9.go"
+	return slices.Clip(command)
+}
+
+func wantInOutput(t *testing.T, out string, wants ...string) {
+	t.Helper()
+	for _, want := range wants {
+		if !strings.Contains(filepath.ToSlash(out), want) {
+			t.Errorf("the output lacks %q:\n%s", want, out)
+		}
+	}
+}
+
+func TestTheManualsCommandRewritesAVendoredModule(t *testing.T) {
+	needGoTool(t)
+	t.Parallel()
 	dir := newModule(t, map[string][]byte{
 		"main.go":      []byte(usersProgram),
 		"pace/pace.go": []byte(usersPackage),
-		"dep/go.mod":   []byte("module example.com/dep\n"),
-		"dep/dep.go":   []byte(usersPackage),
-		broken:         []byte("package pace\n\nfunc (\n"),
 	})
-	run(t, dir, "go", "mod", "edit", "-require=example.com/dep@v0.0.0", "-replace=example.com/dep=./dep")
-	refusal := func(want string, args ...string) {
-		t.Helper()
-		if out, err := try(dir, args...); err == nil || !strings.Contains(out, want) {
-			t.Errorf("%s: error %v and output %q, want a refusal with %q", args[3:], err, out, want)
+	run(t, dir, "go", "mod", "vendor")
+	out := run(t, dir, append(manualsCommand(t), "./...")...)
+	wantInOutput(t, out, "main.go\n", "pace/pace.go:5: func Start", "go mod vendor")
+	run(t, dir, "go", "mod", "vendor")
+	if got, want := run(t, dir, "go", "run", "."), "*timers.Timer *timers.Ticker"; got != want {
+		t.Errorf("the rewritten program printed %q, want %q", got, want)
+	}
+}
+
+func TestWhichFilesUsetimersRewrites(t *testing.T) {
+	needGoTool(t)
+	t.Parallel()
+	rewritten := []string{"pace/pace.go", "pace/pace_plan9.go", "pace/pace_test.go", "service/only_windows.go", "tagged/tagged.go"}
+	leftAlone := []string{"dep/dep.go", "pace/_draft.go", "pace/testdata/a.go", "_old/a.go", ".cache/a.go", "web/node_modules/a.go"}
+	files := map[string][]byte{"dep/go.mod": []byte("module example.com/dep\n")}
+	for _, name := range slices.Concat(rewritten, leftAlone) {
+		files[name] = []byte(usersPackage)
+	}
+	files["tagged/tagged.go"] = []byte("//go:build integration\n\n" + usersPackage)
+	const broken = "tagged/broken_plan9.go"
+	files[broken] = []byte("package pace\n\nfunc (\n")
+	dir := newModule(t, files)
+	run(t, dir, "go", "mod", "edit", "-ignore=node_modules")
+	usetimers := filepath.Join(t.TempDir(), "usetimers.exe")
+	run(t, ".", "go", "build", "-o", usetimers, "./cmd/usetimers")
+
+	for args, want := range map[string]string{
+		"./...":           "broken_plan9.go:3",
+		"example.com/dep": "example.com/dep is not in the current module",
+		"./dep":           "./dep is not in the current module",
+		"./pace/pace.go":  "is a file",
+		"./missing":       "is not a directory",
+		"./web":           "matches no Go files",
+		"./pace -n":       "put -n before",
+	} {
+		out, err := try(dir, append([]string{usetimers}, strings.Fields(args)...)...)
+		if err == nil || !strings.Contains(out, want) {
+			t.Errorf("%s: error %v and output %q, want a refusal with %q", args, err, out, want)
 		}
 	}
-	refusal("broken_plan9.go:3", command...)
-	refusal("example.com/dep is not in the current module", append(command[:3:3], "example.com/dep")...)
 	if err := os.Remove(filepath.Join(dir, broken)); err != nil {
 		t.Fatal(err)
 	}
-	if out := run(t, dir, append(command[:3:3], "-n", "./...")...); !strings.Contains(out, "main.go") {
-		t.Errorf("-n printed %q", out)
-	}
-	if read(t, dir, "main.go") != usersProgram {
+	wantInOutput(t, run(t, dir, usetimers, "-n", "example.com/app/..."), rewritten...)
+	if read(t, dir, "pace/pace.go") != usersPackage {
 		t.Fatal("a refusal or -n changed a file")
 	}
 
-	run(t, dir, command...)
-	if got, want := run(t, dir, "go", "run", "."), "*timers.Timer *timers.Ticker"; got != want {
-		t.Errorf("the rewritten program printed %q, want %q", got, want)
+	run(t, dir, usetimers, "-keep-types", "./pace")
+	wantInOutput(t, read(t, dir, "pace/pace.go"), "timers.Sleep", "time.NewTicker")
+	if read(t, dir, "service/only_windows.go") != usersPackage {
+		t.Error("a package that was not named changed")
+	}
+
+	wantInOutput(t, run(t, dir, usetimers, "./..."), "Other modules", "\tdep\n")
+	for _, name := range rewritten {
+		wantInOutput(t, read(t, dir, name), "timers.NewTicker")
+	}
+	for _, name := range leftAlone {
+		if read(t, dir, name) != usersPackage {
+			t.Errorf("%s changed", name)
+		}
 	}
 }

@@ -1,7 +1,11 @@
-// Package rewrite changes Go source from the timers of package time to those of package timers.
+// Package rewrite changes Go source from the timers of package time to those of package timers, and
+// reports what the user should check afterwards.
+//
+// It goes by syntax alone. Type checking would need a separate build for each system and build tag.
 package rewrite
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"go/ast"
@@ -9,52 +13,88 @@ import (
 	"go/parser"
 	"go/token"
 	"maps"
-	"path"
-	"regexp"
 	"slices"
-	"strconv"
 )
 
-const timersPath = "github.com/tickloop/tickloop/loop/timers"
+// TimersPath is the import path of package timers.
+const TimersPath = "github.com/tickloop/tickloop/loop/timers"
 
-// moved lists the names that package timers has in common with package time.
-var moved = []string{"After", "AfterFunc", "NewTicker", "NewTimer", "Sleep", "Tick", "Ticker", "Timer"}
+// These are the names that package timers has in common with package time.
+var (
+	keepTypes   = []string{"After", "Sleep", "Tick"}
+	changeTypes = []string{"AfterFunc", "NewTicker", "NewTimer", "Ticker", "Timer"}
+)
 
-// Package rewrites the files of one directory, given by name, and returns those that changed.
-func Package(sources map[string][]byte) (map[string][]byte, error) {
+// Options limit a rewrite.
+type Options struct {
+	KeepTypes bool // replace only the functions that change no type
+}
+
+// Result is the outcome of rewriting one directory.
+type Result struct {
+	Changed map[string][]byte // the new source of each file that changed
+	Notes   []Note
+}
+
+// Package rewrites the files of one directory, given by name.
+func Package(sources map[string][]byte, options Options) (Result, error) {
 	var files []*file
 	declared := map[string]bool{}
 	for _, name := range slices.Sorted(maps.Keys(sources)) {
-		// With a set of its own, a position in the file is its offset plus one.
-		syntax, err := parser.ParseFile(token.NewFileSet(), name, sources[name], parser.ParseComments)
+		f, err := parseFile(name, sources[name], declared)
 		if err != nil {
-			return nil, err
+			return Result{}, err
 		}
-		for name := range syntax.Scope.Objects {
-			declared[name] = true
-		}
-		files = append(files, &file{name: name, source: sources[name], syntax: syntax, declared: declared})
+		files = append(files, f)
 	}
-	changed := map[string][]byte{}
 	for _, f := range files {
-		if f.plan(); len(f.edits) == 0 {
-			continue
-		}
-		source, err := format.Source(f.apply())
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", f.name, err)
-		}
-		changed[f.name] = source
+		f.plan(options)
 	}
-	return changed, nil
+	carriers := findCarriers(files)
+
+	result := Result{Changed: map[string][]byte{}}
+	for _, f := range files {
+		rewritten := f.source
+		if len(f.edits) > 0 {
+			formatted, err := format.Source(f.apply())
+			if err != nil {
+				return Result{}, fmt.Errorf("%s: %w", f.name, err)
+			}
+			rewritten = savedLike(f.source, formatted)
+			result.Changed[f.name] = rewritten
+		}
+		f.noteAssertions(carriers)
+		f.noteExports(carriers)
+		f.noteWaits()
+		f.noteGenerated()
+		result.Notes = append(result.Notes, f.locateNotes(rewritten)...)
+	}
+	return result, nil
 }
 
 type file struct {
 	name     string
 	source   []byte
 	syntax   *ast.File
+	lines    *token.File
 	declared map[string]bool // at the top level of any file in the directory
-	edits    []edit
+	exempt   exemptions
+
+	refs  map[ast.Node]reference // by the selector, or by the identifier after a dot import
+	edits []edit
+	notes []pendingNote
+}
+
+// A reference is a use of a member of an imported package, such as time.Sleep.
+type reference struct {
+	from     *ast.ImportSpec
+	member   *ast.Ident
+	replaced bool
+}
+
+// changesType reports whether the rewrite makes a timer or ticker of another type here.
+func (r reference) changesType() bool {
+	return r.replaced && slices.Contains(changeTypes, r.member.Name)
 }
 
 type edit struct {
@@ -62,112 +102,77 @@ type edit struct {
 	text     string
 }
 
-func (f *file) plan() {
+// parseFile adds the file's top-level names to declared.
+func parseFile(name string, source []byte, declared map[string]bool) (*file, error) {
+	// With a set of its own, a position in the file is its offset plus one.
+	positions := token.NewFileSet()
+	syntax, parseErr := parser.ParseFile(positions, name, source, parser.ParseComments)
+	f := &file{name: name, source: source, syntax: syntax, lines: positions.File(1), declared: declared}
+	if err := f.readExemptions(); err != nil {
+		return nil, err
+	}
+	if parseErr != nil && !f.exempt.file {
+		return nil, parseErr
+	}
+	for name := range syntax.Scope.Objects {
+		declared[name] = true
+	}
+	return f, nil
+}
+
+// line ignores //line comments, which point to other files.
+func (f *file) line(pos token.Pos) int { return f.lines.PositionFor(pos, false).Line }
+
+// plan finds the file's references, and makes the list of edits.
+func (f *file) plan(options Options) {
+	if f.exempt.file {
+		return
+	}
+	f.findReferences()
 	qualifier, imported := f.timersName()
-	for _, decl := range f.syntax.Decls {
-		decl, ok := decl.(*ast.GenDecl)
-		if !ok || decl.Tok != token.IMPORT {
+	stillUsed := map[*ast.ImportSpec]bool{}
+	for node, ref := range f.refs {
+		name := ref.member.Name
+		wanted := slices.Contains(keepTypes, name) || !options.KeepTypes && slices.Contains(changeTypes, name)
+		if pathOf(ref.from) != "time" || !wanted || f.isExempt(ref.member) {
+			stillUsed[ref.from] = true
 			continue
 		}
-		for _, spec := range decl.Specs {
-			spec := spec.(*ast.ImportSpec)
-			if pathOf(spec) != "time" {
-				continue
-			}
-			before := len(f.edits)
-			stillUsed := f.replaceUses(nameOf(spec, "time"), qualifier)
-			if len(f.edits) == before {
-				continue
-			}
-			if !imported {
-				f.addImport(decl, qualifier)
-				imported = true
-			}
-			if !stillUsed {
-				f.removeImport(decl, spec)
-			}
-		}
+		ref.replaced = true
+		f.refs[node] = ref
+		f.edits = append(f.edits, edit{node.Pos(), ref.member.Pos(), qualifier + "."})
+	}
+	if len(f.edits) > 0 {
+		f.updateImports(qualifier, imported, stillUsed)
 	}
 }
 
-// replaceUses redirects the moved names of the package imported as name, and reports whether the
-// file uses any other.
-func (f *file) replaceUses(name, qualifier string) (stillUsed bool) {
+func (f *file) findReferences() {
+	imports := map[string]*ast.ImportSpec{}
+	for _, spec := range f.syntax.Imports {
+		if name := nameOf(spec); name != "." || pathOf(spec) == "time" {
+			imports[name] = spec
+		}
+	}
 	// An identifier that the file does not declare in any enclosing scope comes from an import,
 	// or from another file.
 	foreign := map[*ast.Ident]bool{}
 	for _, ident := range f.syntax.Unresolved {
 		foreign[ident] = true
 	}
-	use := func(member *ast.Ident, from token.Pos) {
-		if slices.Contains(moved, member.Name) {
-			f.edits = append(f.edits, edit{from, member.Pos(), qualifier + "."})
-		} else {
-			stillUsed = true
-		}
-	}
-	ast.Inspect(f.syntax, func(n ast.Node) bool {
-		switch n := n.(type) {
+	f.refs = map[ast.Node]reference{}
+	for node := range ast.Preorder(f.syntax) {
+		switch node := node.(type) {
 		case *ast.SelectorExpr:
-			if x, ok := n.X.(*ast.Ident); ok && x.Name == name && foreign[x] {
-				use(n.Sel, x.Pos())
+			if x, ok := node.X.(*ast.Ident); ok && foreign[x] && imports[x.Name] != nil {
+				f.refs[node] = reference{from: imports[x.Name], member: node.Sel}
 			}
 		case *ast.Ident:
-			if name == "." && foreign[n] && n.IsExported() && !f.declared[n.Name] {
-				use(n, n.Pos())
+			if imports["."] != nil && foreign[node] && node.IsExported() && !f.declared[node.Name] {
+				f.refs[node] = reference{from: imports["."], member: node}
 			}
 		}
-		return true
-	})
-	return stillUsed
-}
-
-// timersName returns a name for package timers that nothing in the file hides or clashes with.
-func (f *file) timersName() (name string, imported bool) {
-	taken := maps.Clone(f.declared)
-	ast.Inspect(f.syntax, func(n ast.Node) bool {
-		if ident, ok := n.(*ast.Ident); ok && ident.Obj != nil {
-			taken[ident.Name] = true
-		}
-		return true
-	})
-	for _, spec := range f.syntax.Imports {
-		name := nameOf(spec, path.Base(pathOf(spec)))
-		if pathOf(spec) == timersPath && !taken[name] && name != "_" && name != "." {
-			return name, true
-		}
-		taken[name] = true
 	}
-	name = "timers"
-	for i := 1; taken[name]; i++ {
-		if name = "looptimers"; i > 1 {
-			name += strconv.Itoa(i)
-		}
-	}
-	return name, false
-}
-
-func (f *file) addImport(decl *ast.GenDecl, name string) {
-	spec := strconv.Quote(timersPath)
-	if name != "timers" {
-		spec = name + " " + spec
-	}
-	if decl.Rparen.IsValid() {
-		f.edits = append(f.edits, edit{decl.Rparen, decl.Rparen, "\n" + spec + "\n"})
-	} else {
-		f.edits = append(f.edits, edit{decl.Pos(), decl.Pos(), "import " + spec + "\n"})
-	}
-}
-
-var terminator = regexp.MustCompile(`^[ \t]*;?\r?\n?`)
-
-func (f *file) removeImport(decl *ast.GenDecl, spec *ast.ImportSpec) {
-	from, to := spec.Pos(), spec.End()
-	if !decl.Rparen.IsValid() {
-		from = decl.Pos()
-	}
-	to += token.Pos(len(terminator.Find(f.source[to-1:])))
-	f.edits = append(f.edits, edit{from, to, ""})
 }
 
 func (f *file) apply() []byte {
@@ -181,14 +186,14 @@ func (f *file) apply() []byte {
 	return append(out, f.source[next:]...)
 }
 
-func pathOf(spec *ast.ImportSpec) string {
-	unquoted, _ := strconv.Unquote(spec.Path.Value) // the parser has checked it
-	return unquoted
-}
-
-func nameOf(spec *ast.ImportSpec, fallback string) string {
-	if spec.Name != nil {
-		return spec.Name.Name
+// savedLike gives formatted source the line ends and the byte order mark of the original, which
+// formatting drops. Without them a diff would show every line as changed.
+func savedLike(original, formatted []byte) []byte {
+	if 2*bytes.Count(original, []byte("\r\n")) > bytes.Count(original, []byte("\n")) {
+		formatted = bytes.ReplaceAll(formatted, []byte("\n"), []byte("\r\n"))
 	}
-	return fallback
+	if mark := []byte("\uFEFF"); bytes.HasPrefix(original, mark) {
+		return append(mark, formatted...)
+	}
+	return formatted
 }

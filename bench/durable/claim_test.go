@@ -19,13 +19,13 @@ func TestAClaimAfterALongOutageCommitsPartOfItsBatch(t *testing.T) {
 		}
 		f.open(nil).put(jobs...)
 		const behind = `{"next":"2000-01-01T00:00:00Z"}`
-		f.exec(`UPDATE tickloop_jobs SET state = $1, next_at = 0, wake_at = 0`, behind)
+		f.exec(`UPDATE tickloop_jobs SET progress = $1, next_at = 0, wake_at = 0`, behind)
 
 		runs := f.blocker()
 		f.open(runs.handle, durable.WithLease(2*time.Second), durable.WithConcurrency(len(jobs)))
 		runs.next()
 		var untouched int
-		must(f.T, f.admin.QueryRow(`SELECT count(*) FROM tickloop_jobs WHERE state = $1`, behind).Scan(&untouched))
+		must(f.T, f.admin.QueryRow(`SELECT count(*) FROM tickloop_jobs WHERE progress = $1`, behind).Scan(&untouched))
 		if untouched == 0 {
 			f.Error("no run started until every job had been dealt with")
 		}
@@ -41,7 +41,7 @@ func TestAClaimThatFailsIsTriedWithFewerRows(t *testing.T) {
 	}
 	f.open(nil).put(jobs...)
 	f.exec(`CREATE TRIGGER few AFTER UPDATE ON tickloop_jobs
-		WHEN (SELECT count(*) FROM tickloop_jobs WHERE state LIKE '%token%') > 10
+		WHEN (SELECT count(*) FROM tickloop_jobs WHERE progress LIKE '%token%') > 10
 		BEGIN SELECT RAISE(ABORT, 'too many rows'); END`)
 	runs := f.recorder()
 	f.open(runs.handle)

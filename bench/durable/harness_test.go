@@ -112,7 +112,7 @@ func (f *fixture) exec(query string, args ...any) {
 // setNext makes a job look as if no replica had been up since an occurrence.
 func (f *fixture) setNext(job string, next time.Time) {
 	f.Helper()
-	f.exec(`UPDATE tickloop_jobs SET state = $1, next_at = $2, wake_at = $2 WHERE name = $3`,
+	f.exec(`UPDATE tickloop_jobs SET progress = $1, next_at = $2, wake_at = $2 WHERE name = $3`,
 		`{"next":"`+next.UTC().Format(time.RFC3339Nano)+`"}`, next.UnixMicro(), job)
 }
 

@@ -163,10 +163,10 @@ func TestShutdownGivesUpOnADatabaseThatIsGone(t *testing.T) {
 		r := f.open(runs.handle, durable.WithLease(shortLease))
 		r.put(job("j", now()))
 		got := runs.next()
-		r.db.Close()
+		r.link.watch(func(statement) error { return errors.New("the database is gone") })
 		got.result <- nil
 		_, err := r.Get(f.Context(), "j")
-		wantError(f.T, err, "durable: Get", "database is closed")
+		wantError(f.T, err, "durable: Get", "database is gone")
 		ctx, cancel := context.WithTimeout(f.Context(), patience)
 		defer cancel()
 		wantError(f.T, r.Shutdown(ctx), "not recorded")

@@ -105,7 +105,6 @@ func TestAReplicaThatFreezesWithinAClaimLosesItsLocks(t *testing.T) {
 		defer close(z.thawed)
 		f.open(runs.handle).await("j", finished)
 	}()
-	frozen.awaitLog("the job database is back")
 	runs.expect("j", 1)
 	runs.expectNone()
 }

@@ -26,9 +26,7 @@ func TestPutAtEveryStartKeepsEachJobsPlace(t *testing.T) {
 				job("past", trigger.At(past)),
 				job("jittered", trigger.Must(trigger.Jitter(trigger.At(past), time.Minute))),
 			}
-			for i := range all {
-				all[i].Payload = []byte(payload)
-			}
+			all[0].Payload, all[1].Payload = []byte(payload), []byte(payload)
 			return all
 		}
 		runs := f.recorder()
@@ -63,9 +61,9 @@ func TestPutOfAnotherTriggerFollowsItFromNow(t *testing.T) {
 		producer := f.open(nil)
 		producer.put(job("j", every(time.Hour, trigger.Start(start))), job("later", at(time.Hour)))
 		f.setNext("j", start)
-		producer.put(job("j", every(2*time.Hour, trigger.Start(start))), job("later", now()))
-		if got := producer.get("j"); !got.Next.Equal(start.Add(4*time.Hour)) || got.Missed != 3 {
-			f.Errorf("next at %v with %d missed, want %v with 3", got.Next, got.Missed, start.Add(4*time.Hour))
+		producer.put(job("j", every(4*time.Hour, trigger.Start(start.Add(time.Minute)))), job("later", now()))
+		if got := producer.get("j"); !got.Next.Equal(start.Add(241*time.Minute)) || got.Missed != 3 {
+			f.Errorf("next at %v with %d missed, want %v with 3", got.Next, got.Missed, start.Add(241*time.Minute))
 		}
 		runs := f.recorder()
 		r := f.open(runs.handle)
@@ -83,8 +81,8 @@ func TestPutCountsWhatWasOverdueBeforeAPause(t *testing.T) {
 		f.setNext("j", start)
 		must(f.T, r.Pause(f.Context(), "j"))
 		r.put(job("j", every(2*time.Hour)))
-		if got := r.get("j"); !got.Paused || got.Missed != 3 {
-			f.Errorf("paused %v with %d missed, want 3", got.Paused, got.Missed)
+		if got := r.get("j"); !got.Paused || got.Missed != 2 {
+			f.Errorf("paused %v with %d missed, want 2, and the latest held for Resume", got.Paused, got.Missed)
 		}
 	})
 }
@@ -101,19 +99,6 @@ func TestAOneOffThatIsPutWhileItRunsRunsAgainAfterwards(t *testing.T) {
 		first.result <- nil
 		if got := runs.expect("j", 1); !got.Scheduled.Equal(again) {
 			f.Errorf("scheduled for %v, want %v", got.Scheduled, again)
-		}
-	})
-}
-
-func TestPutMendsAJobThatRanUnderAClockFarAhead(t *testing.T) {
-	onBoth(t, func(f *fixture) {
-		r := f.open(nil)
-		hourly := job("j", trigger.Must(trigger.Cron("0 * * * *")))
-		r.put(hourly)
-		f.exec(`UPDATE tickloop_jobs SET state = '{"next":"2200-01-01T01:00:00Z","handled":"2200-01-01T00:00:00Z"}'`)
-		r.put(hourly)
-		if next := r.get("j").Next; time.Until(next) > time.Hour {
-			f.Errorf("next at %v, want within an hour", next)
 		}
 	})
 }
@@ -204,7 +189,7 @@ func TestReplicasMayPutTheSameJobsAtOnce(t *testing.T) {
 			putting.Go(func() {
 				var jobs []durable.Job
 				for _, k := range rand.New(rand.NewPCG(uint64(i), 0)).Perm(n) {
-					jobs = append(jobs, durable.Job{Name: fmt.Sprint(k), Handler: "h", Trigger: now(), Payload: []byte{byte(i)}})
+					jobs = append(jobs, durable.Job{Name: fmt.Sprint(k), Handler: "h", Trigger: now(), Grace: time.Duration(i+1) * time.Hour})
 				}
 				if err := r.Put(f.Context(), jobs...); err != nil {
 					f.Error(err)
@@ -244,9 +229,5 @@ func TestFinishedOneOffsAreRemovedAndStillDoNotRunAgain(t *testing.T) {
 		runs.expect("newer", 1)
 		r.flush()
 		runs.expectNone()
-		r.awaitLog("job=once")
-		if got := r.get("once"); !got.Finished || got.Last.Result != durable.Missed {
-			f.Errorf("finished %v with %+v, want it missed", got.Finished, got.Last)
-		}
 	})
 }

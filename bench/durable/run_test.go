@@ -200,8 +200,8 @@ func TestAHandlerThatDoesNotReturnFailsOnlyItsRun(t *testing.T) {
 func TestFewConnectionsAreUsedAndNoneIsHeldByARun(t *testing.T) {
 	onBoth(t, func(f *fixture) {
 		runs := f.blocker()
-		r := f.open(runs.handle, durable.WithConcurrency(40), durable.WithPollInterval(time.Hour), durable.WithLease(time.Hour))
-		limit := map[string]int{sqlite: 1, postgres: 4}[f.Driver]
+		r := f.open(runs.handle, durable.WithConcurrency(40), durable.WithHandlerLimit("h", 100), durable.WithPollInterval(time.Hour), durable.WithLease(time.Hour))
+		limit := map[string]int{sqlite: 4, postgres: 5}[f.Driver]
 		r.db.SetMaxIdleConns(100)
 		put := make(chan error)
 		for i := range 50 {
@@ -214,7 +214,7 @@ func TestFewConnectionsAreUsedAndNoneIsHeldByARun(t *testing.T) {
 		for range 40 {
 			first = runs.next()
 		}
-		f.eventually("no connection to be in use", func() bool { return r.db.Stats().InUse == 0 })
+		f.eventually("only the reserved connections to be in use", func() bool { return r.db.Stats().InUse <= 2 })
 		if open := r.db.Stats().OpenConnections; open > limit {
 			f.Errorf("%d connections were opened, want at most %d", open, limit)
 		}
@@ -238,11 +238,11 @@ func TestRowsThatAReplicaCannotRunAreLeftAndReported(t *testing.T) {
 		}
 		producer.put(jobs...)
 		f.exec(`UPDATE tickloop_jobs SET schedule = '{"version":99}' WHERE name LIKE 'newer%'`)
-		f.exec(`UPDATE tickloop_jobs SET state = '{"next":' WHERE name = 'bad state'`)
+		f.exec(`UPDATE tickloop_jobs SET progress = '{"next":' WHERE name = 'bad state'`)
 		f.exec(`UPDATE tickloop_jobs SET policy = '{"catch_up":-4}' WHERE name = 'bad policy'`)
 		producer.put(job("good", now()))
 		contents := func() (sum int64) {
-			must(f.T, f.admin.QueryRow(`SELECT sum(wake_at % 1000003 + length(state)) FROM tickloop_jobs WHERE name <> 'good'`).Scan(&sum))
+			must(f.T, f.admin.QueryRow(`SELECT sum(wake_at % 1000003 + length(progress)) FROM tickloop_jobs WHERE name <> 'good'`).Scan(&sum))
 			return sum
 		}
 		before := contents()

@@ -44,7 +44,7 @@ func TestOpenRefusesWhatItCannotUse(t *testing.T) {
 		wantError(f.T, r.tryStart(nil, durable.WithTablePrefix("taken_")), "taken_jobs", "already exists")
 		f.open(nil).shutdown()
 		f.exec("UPDATE tickloop_meta SET version = 7")
-		wantError(f.T, r.tryStart(nil), "version 7", "version 1")
+		wantError(f.T, r.tryStart(nil), "version 7", "version 2")
 		r.loop.Close()
 		wantError(f.T, r.tryStart(nil), loop.ErrClosed.Error())
 	})

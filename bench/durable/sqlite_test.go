@@ -57,12 +57,6 @@ func TestAJobsNameIsNotTakenForABusyFile(t *testing.T) {
 	}
 }
 
-func TestAnInMemoryDatabaseWithAPoolIsWarnedOf(t *testing.T) {
-	needSQLite(t)
-	f := &fixture{T: t, database: database{sqlite, ":memory:"}}
-	f.open(nil).awaitLog("SetMaxOpenConns(1)")
-}
-
 // In fake time and memory, a stored job and one of the loop's get the same policies and the same
 // handler, and must run at the same instants. Both stop for a while, as in a restart.
 func TestStoredJobsRunWhenTheLoopsOwnWould(t *testing.T) {

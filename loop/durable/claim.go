@@ -2,141 +2,144 @@ package durable
 
 import (
 	"crypto/rand"
-	"log/slog"
 	"time"
+
+	"github.com/tickloop/tickloop/loop/durable/internal/sqldb"
+	"github.com/tickloop/tickloop/loop/internal/jobstate"
 )
 
 // claim is one transaction that leases due jobs. Nothing in it takes effect before the commit.
 type claim struct {
 	*tx
-	d        *dispatcher
-	token    string
-	changes  *batch
-	triggers triggerCache
+	replica *replica
+	token   string
+	changes *batch
 
-	seen       int // rows visited
+	visits     []*visit
 	runs       []*run
-	lost       []lostRun
+	hasSuspect bool
 	unreadable map[string]error
-	faults     map[string]string
-	passed     map[*queue]*row // the last row that each queue passed over
 }
 
-type lostRun struct {
-	job string
-	storedRun
-}
-
-// claimDue leases and starts as many due jobs as there is room for, up to a batch.
-func (d *dispatcher) claimDue() (full bool, err error) {
-	room := min(d.concurrency-len(d.held), d.claimRows)
-	if room <= 0 || d.untilDue() > 0 {
-		return false, nil
-	}
-	due := 1
-	for due < len(d.queues) && d.until(d.queues[due].first) <= 0 {
-		due++
-	}
-	var c *claim
-	err = d.transact(d.db.beginWrite, func(t *tx) error {
-		c = &claim{
-			tx: t, d: d, token: rand.Text()[:16], changes: t.updating(), triggers: triggerCache{},
-			unreadable: map[string]error{}, faults: map[string]string{}, passed: map[*queue]*row{},
-		}
-		return c.take(d.queues[:due], room)
-	})
-	if err != nil {
-		// It may have timed out on large payloads, and at this size would do so for ever.
-		d.claimRows = max(room/4, 1)
-		return false, err
-	}
-	d.claimRows = min(2*d.claimRows, batchRows)
-	d.apply(c)
-	return c.seen == room, nil
+func newClaim(t *tx, p *replica) *claim {
+	return &claim{tx: t, replica: p, token: rand.Text()[:16], changes: t.updating(), unreadable: map[string]error{}}
 }
 
 // take shares the room among the queues, so that one handler's backlog does not hold up another's jobs.
 func (c *claim) take(queues []*queue, room int) error {
+	limits, err := c.handlerLimits()
+	if err != nil {
+		return err
+	}
 	for i, q := range queues {
 		left := len(queues) - i
-		share := (room - c.seen + left - 1) / left
+		share := min((room+left-1)/left, c.replica.held.room(q.handler()))
 		if share == 0 {
-			break
+			continue
 		}
-		rows, err := c.rows(c.lockDue, q.Handler, q.WakeAt, q.Name, c.now.UnixMicro(), share)
-		if err != nil {
+		v := &visit{queue: q, passed: q.passed}
+		c.visits = append(c.visits, v)
+		if limit, limited := limits[q.handler()]; limited {
+			free, known, err := c.roomWithinLimit(q.handler(), limit)
+			if err != nil {
+				return err
+			}
+			share, v.limited = min(share, free), known && free == 0
+		}
+		if err := c.takeFrom(v, share, c.db.lease/10/time.Duration(len(queues))); err != nil {
 			return err
 		}
-		// After a long outage each row takes a search. The rest are left to the next claim, so that
-		// this one commits before its transaction times out, and no renewal waits long for it.
-		stop := localNow().Add(c.d.lease / 10 / time.Duration(len(queues)))
-		for _, r := range rows {
-			c.seen++
-			if c.visit(q, r); localNow().After(stop) {
-				break
-			}
-		}
+		room -= v.rows
 	}
 	return c.changes.flush()
 }
 
-// visit moves one due row on, and leases its run if it has one that may start.
-func (c *claim) visit(q *queue, r *row) {
-	t, err := r.trigger(c.triggers)
+// roomWithinLimit returns how many more leases a handler may have across replicas. It holds the
+// limit's row until the commit, so that no other replica counts at the same time. If another has
+// that row now, the room is not known.
+func (c *claim) roomWithinLimit(handler string, limit int) (room int, known bool, err error) {
+	if limit == 0 {
+		return 0, true, nil
+	}
+	locked, err := sqldb.Column[int](c.Tx, c.sql.lockLimit, handler)
+	if err != nil || len(locked) == 0 {
+		return 0, false, err
+	}
+	leases, err := sqldb.Value[int](c.Tx, c.sql.leases, handler, c.Now.UnixMicro())
+	return max(locked[0]-leases, 0), true, err
+}
+
+// takeFrom visits up to n due rows of one queue.
+func (c *claim) takeFrom(v *visit, n int, budget time.Duration) error {
+	if n == 0 {
+		return nil
+	}
+	from := v.queue.cursor
+	rows, err := c.rows(c.sql.lockDue, from.Handler, from.WakeAt, from.Name, c.Now.UnixMicro(), n)
 	if err != nil {
-		c.unreadable[r.name], c.passed[q] = err, r
-		return
+		return err
+	}
+	// After a long outage each row takes a search. The rest are left to the next claim, so that
+	// this one commits before its transaction times out, and no renewal waits long for it.
+	start := time.Now()
+	for _, r := range rows {
+		v.rows++
+		v.last = position{from.Handler, r.wakeAt.Int64, r.name}
+		if !c.advance(r) {
+			v.passed = v.last
+		}
+		if time.Since(start) > budget {
+			break
+		}
+	}
+	v.more = len(rows) == n || v.rows < len(rows)
+	return nil
+}
+
+// advance moves one due row on, and leases its run if it has one that may start. It reports false
+// if it has left the row as it was.
+func (c *claim) advance(r *row) bool {
+	if _, err := r.trigger(c.triggers); err != nil && !r.Deleted {
+		c.unreadable[r.name] = err
+		return false
 	}
 	// A replica never takes over its own run. The handler may still be running, or have a result
 	// that the database was not there to record.
-	if old := c.d.held[r.name]; old != nil {
-		old.passedOver, c.passed[q] = true, r
-		return
+	if c.replica.held.passOver(r.name) {
+		return false
 	}
-	s := &r.state
-	if before := s.Run; s.expireLease(r.rules, c.now) {
-		c.lost = append(c.lost, lostRun{r.name, *before})
+	if r.Lease == nil && c.mustWait(r.Current()) {
+		return false
 	}
-	fault := s.Fault
-	if s.advance(t, r.rules, c.now); s.Fault != fault {
-		c.faults[r.name] = s.Fault
+	e := c.edit(r)
+	e.catchUp()
+	if !c.mustWait(e.Current()) {
+		if leased := e.lease(lease{Token: c.token, Replica: c.replica.name}); leased != nil {
+			c.runs = append(c.runs, c.newRun(e, leased))
+			c.hasSuspect = c.hasSuspect || leased.Suspect()
+		}
 	}
-	if s.acquire(r.rules, c.now, c.token, c.now.Add(c.d.lease)) {
-		c.runs = append(c.runs, c.d.newRun(r, inZoneOf(t, s.Run.Scheduled), c.clockReading))
-	}
-	c.changes.save(r)
+	c.changes.save(e.done())
+	return true
 }
 
-// apply acts on a claim that has been committed.
-func (d *dispatcher) apply(c *claim) {
-	if len(d.held) == 0 {
-		d.renewAt = c.asked.Add(d.lease / 3)
-	}
-	for _, r := range c.runs {
-		d.held[r.Job] = r
-		r.start(d.safeUntil(c.clockReading))
-	}
-	for q, r := range c.passed {
-		q.WakeAt, q.Name = r.wakeAt, r.name
-	}
-	if c.seen > 0 {
-		d.contention = 0
-	} else {
-		d.contention = min(max(2*d.contention, time.Millisecond), lockedRowWait)
-	}
-	d.claimAfter = localNow().Add(d.contention)
-
-	for name, err := range c.unreadable {
-		d.warnOnce("tickloop: this replica cannot read a job, and leaves it to the others", slog.String("job", name), slog.Any("error", err))
-	}
-	for name, fault := range c.faults {
-		d.log.Error("tickloop: a trigger failed, ending its job", slog.String("job", name), slog.String("error", fault))
-	}
-	for _, lost := range c.lost {
-		d.log.Warn("tickloop: a run's lease ended with no result", runAttrs(lost.job, lost.Scheduled, lost.Attempt)...)
-	}
+// mustWait has a replica call one suspect at a time. Then a run that kills its process is the only
+// suspect to die with it.
+func (c *claim) mustWait(next *jobstate.Run) bool {
+	return next != nil && next.Suspect() && (c.hasSuspect || c.replica.held.hasSuspect())
 }
 
-func runAttrs(job string, scheduled time.Time, attempt int) []any {
-	return []any{slog.String("job", job), slog.Time("scheduled", scheduled), slog.Int("attempt", attempt)}
+func (c *claim) newRun(e *edit, leased *jobstate.Run) *run {
+	t, _ := e.trigger(c.triggers) // advance has read it
+	info := leased.Info()
+	info.Scheduled = inZoneOf(t, info.Scheduled)
+	r := &run{
+		Run:  Run{Job: e.name, Payload: e.payload, Scheduled: info.Scheduled, Attempt: info.Attempt},
+		host: c.replica.host, handlerName: e.handler, handler: c.replica.handlers[e.handler], info: info, rules: e.rules,
+		token: c.token, suspect: leased.Suspect(), graced: leased.Attempt == 1 && !leased.Manual, claimed: c.Clock,
+	}
+	if e.Lease.Reserved {
+		r.confirmed = make(chan struct{})
+	}
+	return r
 }

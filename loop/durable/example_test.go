@@ -14,7 +14,7 @@ import (
 // Every replica does this at every start. The program also imports a driver, here modernc.org/sqlite.
 func Example() {
 	ctx := context.Background()
-	db, err := sql.Open("sqlite", "jobs.db")
+	db, err := sql.Open("sqlite", "file:jobs.db?_pragma=busy_timeout(10000)&_pragma=journal_mode(WAL)&_txlock=immediate")
 	if err != nil {
 		log.Fatal(err)
 	}

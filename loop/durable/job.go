@@ -8,7 +8,7 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/tickloop/tickloop/loop/internal/policy"
+	"github.com/tickloop/tickloop/loop/internal/jobstate"
 	"github.com/tickloop/tickloop/trigger"
 )
 
@@ -22,13 +22,17 @@ var (
 	ErrNotFound = errors.New("no such job")
 	// ErrLeaseLost is the [context.Cause] of a run whose lease could not be renewed.
 	ErrLeaseLost = errors.New("durable: the run's lease was lost")
+	// ErrRunCanceled is the [context.Cause] of a run that [Scheduler.CancelRun] has ended.
+	ErrRunCanceled = errors.New("durable: the run was canceled")
 )
 
 // Handler does a job's work, on one of the loop's workers. An error or a panic fails the run.
+// [loop.Permanent] makes a failure final, [loop.Snooze] has the occurrence run again later, and
 // [loop.ErrStop], wrapped or not, ends the job.
 //
-// The context ends when the job's Timeout passes, the lease is lost, the loop closes, or
-// [Scheduler.Shutdown] gives up. In all but the first case the result no longer counts.
+// The context ends when the job's Timeout passes or [Scheduler.CancelRun] is called. It also ends
+// when the lease is lost, the loop closes, or [Scheduler.Shutdown] gives up; then the result no
+// longer counts. [loop.ScheduledTime], [loop.Occurrence] and [loop.Attempt] can read the context.
 type Handler func(ctx context.Context, run Run) error
 
 // Run is one call of a [Handler]. Job and Scheduled are the same in every attempt at an
@@ -37,7 +41,7 @@ type Run struct {
 	Job       string
 	Payload   []byte
 	Scheduled time.Time // of occurrences that were merged, the latest
-	Attempt   int       // counts from 1
+	Attempt   int       // counts every call from 1, also those that were snoozed or lost
 }
 
 // Job is what [Scheduler.Put] stores. The zero value of each policy is the default of package loop.
@@ -45,7 +49,8 @@ type Job struct {
 	// Name identifies the job, and Handler is a key of the map given to [Open]. Each is 1 to 512
 	// bytes of UTF-8 without NUL.
 	Name, Handler string
-	// Trigger must be one that [trigger.Marshal] accepts.
+	// Trigger must be one that [trigger.Marshal] accepts. A zone that was left to default becomes
+	// that of the process whose Put first stores the trigger.
 	Trigger trigger.Trigger
 	// Payload is at most 1 MiB.
 	Payload []byte
@@ -61,12 +66,13 @@ type Job struct {
 	// Retry tries a failed run again. The job is busy meanwhile.
 	Retry Retry
 	// AtMostOnce gives up a run whose process died or lost its lease, instead of running it again.
+	// The same goes for a run that Shutdown cut off.
 	AtMostOnce bool
 }
 
 // Retry is as loop.Retry: waits double from First up to Longest, with jitter. The zero value never retries.
 type Retry struct {
-	Attempts       int // counts the first, and those that were lost
+	Attempts       int // counts the first; one that is lost, snoozed or cut off by Shutdown is not counted
 	First, Longest time.Duration
 }
 
@@ -89,10 +95,12 @@ func (j *Job) setRules(r rules) {
 	j.CatchUp, j.Grace, j.Timeout, j.Retry, j.AtMostOnce = r.CatchUp, r.Grace, r.Timeout, Retry(r.retry()), r.AtMostOnce
 }
 
-func (r rules) missed() policy.Missed { return policy.Missed{CatchUp: r.CatchUp, Grace: r.Grace} }
+func (r rules) retry() jobstate.Retry {
+	return jobstate.Retry{Attempts: r.Attempts, First: r.RetryFirst, Longest: r.RetryLongest}
+}
 
-func (r rules) retry() policy.Retry {
-	return policy.Retry{Attempts: r.Attempts, First: r.RetryFirst, Longest: r.RetryLongest}
+func (r rules) policy() *jobstate.Policy {
+	return &jobstate.Policy{Retry: r.retry(), Grace: r.Grace, CatchUp: r.CatchUp, AtMostOnce: r.AtMostOnce}
 }
 
 func (r rules) check() error {
@@ -101,7 +109,7 @@ func (r rules) check() error {
 		return fmt.Errorf("a Grace of %v: want zero or more", r.Grace)
 	case r.Timeout < 0:
 		return fmt.Errorf("a Timeout of %v: want zero or more", r.Timeout)
-	case r.retry() != policy.Retry{}:
+	case r.retry() != jobstate.Retry{}:
 		if err := r.retry().Check(); err != nil {
 			return err
 		}
@@ -109,7 +117,7 @@ func (r rules) check() error {
 	if r.CatchUp == 0 {
 		return nil
 	}
-	return policy.CheckCatchUp(r.CatchUp)
+	return jobstate.CheckCatchUp(r.CatchUp)
 }
 
 func (j *Job) check() error {

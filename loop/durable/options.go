@@ -17,12 +17,16 @@ type config struct {
 	concurrency            int
 	prefix                 string
 	log                    *slog.Logger
+	handlerLimits          map[string]int
+	observe                func(Event)
 }
+
+const defaultHandlerLimit = 32
 
 func newConfig(opts []Option) (config, error) {
 	c := config{
-		lease: 30 * time.Second, poll: time.Second, retention: 7 * 24 * time.Hour,
-		concurrency: 2 * batchRows, prefix: "tickloop_", log: slog.Default(),
+		lease: 30 * time.Second, poll: 50 * time.Millisecond, retention: 7 * 24 * time.Hour,
+		concurrency: 2000, prefix: "tickloop_", log: slog.Default(), handlerLimits: map[string]int{},
 	}
 	for _, opt := range opts {
 		if opt == nil {
@@ -45,8 +49,9 @@ func WithLease(d time.Duration) Option {
 	}
 }
 
-// WithPollInterval sets how soon other replicas' changes are noticed. The default is 1 s. A job
-// that is known by then starts on time, whatever the interval.
+// WithPollInterval sets how soon other replicas' changes, and the commit after a [Scheduler.PutTx],
+// are noticed. The default is 50 ms. A poll is one indexed query. A job that is known by then
+// starts on time, whatever the interval.
 func WithPollInterval(d time.Duration) Option {
 	return func(c *config) error {
 		c.poll = d
@@ -62,12 +67,40 @@ func WithRetention(d time.Duration) Option {
 	}
 }
 
-// WithConcurrency sets the most runs that this replica holds at once. The default is 2,000.
-// Further jobs stay in the database, for other replicas to take.
+// WithConcurrency sets the most runs that this replica holds at once, of all its handlers.
+// The default is 2,000. Further jobs stay in the database, for other replicas to take.
 func WithConcurrency(n int) Option {
 	return func(c *config) error {
 		c.concurrency = n
 		return wantAtLeast("WithConcurrency", n, 1)
+	}
+}
+
+// WithHandlerLimit sets the most calls of one handler that this replica makes at once. The default
+// is 32 for each handler. For a limit across replicas, see [Scheduler.LimitHandler].
+func WithHandlerLimit(handler string, n int) Option {
+	return func(c *config) error {
+		c.handlerLimits[handler] = n
+		if n < 1 {
+			return fmt.Errorf("WithHandlerLimit(%q, %d): want at least 1", handler, n)
+		}
+		return nil
+	}
+}
+
+// WithObserver has f called for each attempt whose end this replica records, after the commit.
+// That includes an attempt which another replica lost, and an occurrence which was too late to start.
+//
+// The calls come one at a time, on a goroutine that no job waits for. While 65,536 events wait for
+// f, further ones are dropped with a warning. [Scheduler.Shutdown] waits for those that are queued.
+// If the process dies, they are in [Scheduler.History] but reach no observer.
+func WithObserver(f func(Event)) Option {
+	return func(c *config) error {
+		if f == nil {
+			return errors.New("WithObserver(nil): want a function")
+		}
+		c.observe = f
+		return nil
 	}
 }
 

@@ -1,208 +1,118 @@
 package durable
 
 import (
-	"bytes"
-	"cmp"
 	"context"
+	"database/sql"
 	"errors"
-	"fmt"
-	"log/slog"
-	"slices"
-	"time"
 
-	"github.com/tickloop/tickloop/loop"
-	"github.com/tickloop/tickloop/loop/internal/policy"
-	"github.com/tickloop/tickloop/trigger"
+	"github.com/tickloop/tickloop/loop/durable/internal/sqldb"
 )
 
 // Put adds jobs, or replaces those of the same names. It stores all or none, before it returns.
 //
-// A job whose trigger is the same as the stored one, by [trigger.Same], keeps its place: its grid,
-// its seed, what it has missed, and that it has finished. So every replica may put the same jobs at
-// every start. Any other trigger is followed from now, and is refused with [loop.ErrFinished] if it
-// has no time left, except that an At in the past runs at once. A pause stays, and so does a run
-// that is under way.
+// A job whose trigger is the same as the stored one, by [trigger.Same], keeps its next time and
+// what it has missed, and stays finished if it is. So every replica may put the same jobs at every
+// start. Any other trigger is followed from now, and is refused with [loop.ErrFinished] if it has
+// no time left, except that an At in the past runs at once. An overdue occurrence that the new
+// trigger has too still runs. A pause stays. So does a run that is under way, but its result cannot
+// end the new schedule. A one-off that gets another time loses the retry that it waits for.
+//
+// Another payload or handler is new work, which either runs or is refused:
+//   - An At(time.Time{}) runs once more, and so does the schedule of a job that ErrStop had ended.
+//   - An At(t) that has finished is refused with [loop.ErrFinished], and one that is running with [loop.ErrBusy].
+//
+// A finished one-off does not run again after its retention either. The latest million that were
+// removed are remembered by name. A new At(t) that is no later than one of those before them is
+// recorded as [Missed], with a warning.
 func (s *Scheduler) Put(ctx context.Context, jobs ...Job) (err error) {
 	defer explain("Put", &err)
 	wanted, err := prepare(jobs)
 	if err != nil {
 		return err
 	}
-	var p putter
-	err = s.call(ctx, s.db.beginWrite, func(t *tx) error {
-		p = putter{tx: t}
-		for chunk := range slices.Chunk(wanted, batchRows) {
-			if err := p.put(chunk); err != nil {
-				return err
-			}
-		}
-		return nil
+	var repaired bool
+	err = s.call(ctx, sqldb.Write, func(t *tx) (err error) {
+		repaired, err = t.put(wanted)
+		return err
 	})
+	if repaired {
+		s.replica.rescan.Store(true)
+	}
+	s.replica.claimer.send()
+	return err
+}
+
+// PutTx is [Scheduler.Put] within the caller's transaction, on the Scheduler's database. The jobs
+// are stored if and only if tx commits, and then start on time with no further call.
+//
+// It works at every isolation level, and leaves the transaction's settings as they were. After an
+// error it has changed nothing, and tx can go on, unless the database says otherwise, as after a
+// serialization failure.
+//
+// Until tx ends, it holds the lock of each stored job that it replaces, and on SQLite the
+// database's only write lock. A run whose job is locked cannot renew its lease, so end such a
+// transaction within half of the lease.
+func (s *Scheduler) PutTx(ctx context.Context, tx *sql.Tx, jobs ...Job) (err error) {
+	defer explain("PutTx", &err)
+	wanted, err := prepare(jobs)
 	if err != nil {
 		return err
 	}
-	for _, name := range p.tooOld {
-		s.log.Warn("tickloop: a one-off is not run, as it is as old as some that finished and were removed", slog.String("job", name))
-	}
-	if p.repaired {
-		s.dispatcher.rescan.Store(true)
-	}
-	s.dispatcher.notify()
-	return nil
+	return s.within(ctx, tx, putting(wanted))
 }
 
-// wantedJob is a job that has been checked and encoded.
-type wantedJob struct {
-	definition
-	trigger trigger.Trigger
+func putting(wanted []wantedJob) func(*tx) error {
+	return func(t *tx) error {
+		_, err := t.put(wanted)
+		return err
+	}
 }
 
-// prepare sorts by name, so that concurrent calls lock rows in the same order.
-func prepare(jobs []Job) ([]wantedJob, error) {
-	wanted := make([]wantedJob, len(jobs))
-	for i := range jobs {
-		j := &jobs[i]
-		if err := j.check(); err != nil {
-			return nil, aboutJob(j.Name, err)
-		}
-		schedule, err := trigger.Marshal(j.Trigger)
+// Delete removes a job and its history, and reports whether there was one. A run that is under way
+// is left to finish, and a new job of the same name waits for it. Delete also forgets that a
+// one-off of that name has run.
+func (s *Scheduler) Delete(ctx context.Context, name string) (found bool, err error) {
+	defer explain("Delete", &err)
+	err = s.call(ctx, sqldb.Write, deleting(name, &found))
+	return found && err == nil, err
+}
+
+// DeleteTx is [Scheduler.Delete] within the caller's transaction, as [Scheduler.PutTx] is for Put.
+func (s *Scheduler) DeleteTx(ctx context.Context, tx *sql.Tx, name string) (found bool, err error) {
+	defer explain("DeleteTx", &err)
+	err = s.within(ctx, tx, deleting(name, &found))
+	return found && err == nil, err
+}
+
+func deleting(name string, found *bool) func(*tx) error {
+	return func(t *tx) (err error) {
+		*found, err = t.delete(name)
 		if err != nil {
-			return nil, aboutJob(j.Name, err)
+			return aboutJob(name, err)
 		}
-		wanted[i] = wantedJob{definition{j.Name, j.Handler, string(schedule), toJSON(j.rules()), j.Payload}, policy.Unwrap(j.Trigger)}
-	}
-	slices.SortFunc(wanted, func(a, b wantedJob) int { return cmp.Compare(a.name, b.name) })
-	for i := 1; i < len(wanted); i++ {
-		if wanted[i].name == wanted[i-1].name {
-			return nil, aboutJob(wanted[i].name, errors.New("the name is given twice"))
-		}
-	}
-	return wanted, nil
-}
-
-// putter is one try at a Put's transaction.
-type putter struct {
-	*tx
-	triggers triggerCache
-	tooOld   []string
-	repaired bool // a row that could not be read was replaced
-}
-
-// put locks only the rows that change, so that a replica's start holds up no other.
-func (p *putter) put(chunk []wantedJob) error {
-	p.triggers = triggerCache{}
-	names := make([]string, len(chunk))
-	for i := range chunk {
-		names[i] = chunk[i].name
-	}
-	stored, err := p.byName(p.read, names...)
-	if err != nil {
-		return err
-	}
-	var changed []wantedJob
-	names = names[:0]
-	for _, job := range chunk {
-		old := stored[job.name]
-		if old != nil && p.sameSchedule(old, job) && old.handler == job.handler && old.policy == job.policy &&
-			bytes.Equal(old.payload, job.payload) {
-			continue
-		}
-		if changed = append(changed, job); old != nil {
-			names = append(names, job.name)
-		}
-	}
-	if len(changed) == 0 {
 		return nil
 	}
-	if stored, err = p.byName(p.lock, names...); err != nil {
-		return err
-	}
-	return p.write(changed, stored)
 }
 
-func (p *putter) write(changed []wantedJob, stored map[string]*row) error {
-	forgotten, err := p.forgottenUntil()
-	if err != nil {
-		return err
+func (t *tx) delete(name string) (found bool, err error) {
+	if checkName("name", name) != nil {
+		return false, nil
 	}
-	added, replaced := p.inserting(), p.replacing()
-	for _, job := range changed {
-		old := stored[job.name]
-		r, err := p.merge(job, old)
-		if err != nil {
-			return aboutJob(job.name, err)
-		}
-		if old != nil {
-			replaced.save(r)
-			continue
-		}
-		if s := &r.state; !s.OneOff.IsZero() && !s.Immediate && toMicros(s.OneOff) <= forgotten {
-			s.miss(s.Next, p.now)
-			s.Next = time.Time{}
-			p.tooOld = append(p.tooOld, job.name)
-		}
-		added.save(r)
+	r, err := t.find(t.sql.lock, name)
+	if err != nil && !errors.Is(err, ErrNotFound) {
+		return false, err
 	}
-	if err := added.flush(); err != nil {
-		return err
+	if err := t.Exec(t.sql.deleteRemoved, name); err != nil || r == nil {
+		return false, err
 	}
-	return replaced.flush()
-}
-
-// merge returns the row for a job, given the stored one or nil.
-func (p *putter) merge(job wantedJob, old *row) (*row, error) {
-	r := &row{definition: job.definition}
-	if old != nil {
-		r.address, r.state = old.address, old.state
-		r.state.Deleted = false
-		if _, err := old.trigger(p.triggers); err != nil {
-			p.repaired = true
-		}
-		if p.sameSchedule(old, job) {
-			r.schedule = old.schedule
-			return r, nil
-		}
-		p.dropOverdue(r, old)
+	e := t.edit(r)
+	e.expireLease()
+	e.machine.Delete()
+	r.progress, r.history = progress{State: r.State, Lease: r.Lease, Deleted: true}, noHistory
+	if r.Lease != nil {
+		r.Lease.Orphaned = true
 	}
-	if err := r.state.follow(job.trigger, p.now); err != nil {
-		return nil, err
-	}
-	if r.state.Next.IsZero() && r.state.OneOff.IsZero() {
-		return nil, fmt.Errorf("%w: the trigger has no time after %s", loop.ErrFinished, p.now.Format(time.RFC3339))
-	}
-	return r, nil
-}
-
-// dropOverdue counts as missed the occurrences of a replaced trigger that no replica had got to.
-func (p *putter) dropOverdue(r, old *row) {
-	t, err := old.trigger(p.triggers)
-	if err != nil {
-		return
-	}
-	until := p.now
-	if r.state.paused() {
-		until = earlier(until, r.state.Paused)
-	}
-	due, _ := policy.Missed{}.Collect(policy.Asking(t), r.state.Next, until, nil)
-	r.state.Missed += due.Missed + uint64(len(due.Run))
-}
-
-// sameSchedule reports whether the stored job's place holds for the wanted one. A place that was
-// reached under a clock far ahead does not, unless the job has no time left: it may be the
-// present clock that is wrong, and what has finished must not run again.
-func (p *putter) sameSchedule(old *row, job wantedJob) bool {
-	s := &old.state
-	if old.stateErr != nil || s.Deleted || !s.Next.IsZero() && !policy.Believed(s.mark(), p.now) {
-		return false
-	}
-	// Same takes a stored time that is far ahead of this process's clock for one that was given.
-	if s.Next.IsZero() && s.Immediate && isImmediateOneOff(job.trigger) && !policy.Believed(s.OneOff, localNow()) {
-		return true
-	}
-	if old.schedule == job.schedule {
-		return true
-	}
-	t, err := p.triggers.read(old.schedule)
-	// Same cannot tell from the stored form whether an At meant "now".
-	return err == nil && trigger.Same(t, job.trigger) && s.Immediate == isImmediateOneOff(job.trigger)
+	changes := t.updating()
+	changes.save(r)
+	return true, changes.flush()
 }

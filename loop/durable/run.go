@@ -3,7 +3,6 @@ package durable
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"runtime/debug"
 	"sync"
@@ -11,96 +10,139 @@ import (
 	"time"
 
 	"github.com/tickloop/tickloop/loop"
+	"github.com/tickloop/tickloop/loop/durable/internal/sqldb"
+	"github.com/tickloop/tickloop/loop/internal/jobstate"
 )
 
-// withdrawn is the result of a run whose handler was never called. It is not stored.
-const withdrawn Result = "withdrawn"
+// host is what a run needs of its replica.
+type host struct {
+	loop     *loop.Loop
+	log      *slog.Logger
+	ctx      context.Context // of every run; it ends when the runs are cut off
+	stopping atomic.Bool     // no more handlers are to be called
+
+	wantsStart func(*run) // a reserved run has a worker, and waits for confirmStart
+	hasEnded   func(*run)
+	hasLapsed  func()
+}
+
+// isClosing reports whether a loop is closed or shutting down, and so starts no more callbacks.
+func isClosing(l *loop.Loop) bool { return !l.AfterFunc(time.Hour, func() {}).Stop() }
+
+// isCutOff reports whether the loop has closed, or Shutdown has given up.
+func (h *host) isCutOff() bool {
+	select {
+	case <-h.loop.Done():
+		return true
+	default:
+		return h.ctx.Err() != nil
+	}
+}
 
 // run is a leased run in this process.
 type run struct {
 	Run
-	d       *dispatcher
-	handler Handler
-	rules   rules
-	token   string
-	graced  bool // Grace may still drop it
-	claimed clockReading
+	host        *host
+	handlerName string
+	handler     Handler
+	info        jobstate.Info
+	rules       rules
+	token       string
+	suspect     bool          // it may be what kills its process
+	graced      bool          // Grace may still drop it
+	claimed     sqldb.Clock   // read before the lease was written
+	confirmed   chan struct{} // nil unless the lease is reserved
 
 	ctx    context.Context
 	cancel context.CancelCauseFunc
-	worker *loop.Timer
 	// lapse cancels ctx at safeUntil. It is the runtime's timer, since it must fire also while the
 	// loop is shutting down or out of workers.
 	lapse *time.Timer
 
-	decided    atomic.Bool // either execute or withdraw has taken the run
-	over       atomic.Bool
-	passedOver bool // the dispatcher has left the job's row alone because of this run
+	decided atomic.Bool // either execute or withdraw has taken the run
+	over    atomic.Bool
 
 	mu        sync.Mutex
 	safeUntil time.Time
+	began     time.Time // zero until the handler is called
+	toldAt    time.Time // when ctx was canceled while the handler ran
 
-	// Set before the run is handed back to the dispatcher.
-	began, ended time.Time
-	result       Result
-	message      string
-}
+	// Set before hasEnded is called. The result is nil if the handler was never called.
+	ended   time.Time
+	result  *jobstate.Result
+	message string
 
-func (d *dispatcher) newRun(r *row, scheduled time.Time, claimed clockReading) *run {
-	stored := r.state.Run
-	return &run{
-		Run: Run{Job: r.name, Payload: r.payload, Scheduled: scheduled, Attempt: stored.Attempt},
-		d:   d, handler: d.handlers[r.handler], rules: r.rules, token: stored.Token,
-		graced: stored.Attempt == 1 && !stored.Manual, claimed: claimed,
-	}
+	reportedStuck bool   // belongs to the renewer
+	unconfirmed   *Event // belongs to the recorder: what its last try wrote
+	hasSlot       bool   // guarded by holdings.mu: it counts towards its handler's limit
 }
 
 func (r *run) attrs() []any { return runAttrs(r.Job, r.Scheduled, r.Attempt) }
 
-func (r *run) start(safeUntil time.Time) {
-	r.ctx, r.cancel = context.WithCancelCause(r.d.ctx)
+// watchLease gives the run its context, which ends at safeUntil unless the lease is extended.
+func (r *run) watchLease(safeUntil time.Time) {
+	r.ctx, r.cancel = context.WithCancelCause(r.host.ctx)
 	r.safeUntil = safeUntil
-	r.lapse = time.AfterFunc(safeUntil.Sub(localNow()), func() {
-		r.cancel(ErrLeaseLost)
-		r.d.notify()
+	r.lapse = time.AfterFunc(time.Until(safeUntil), func() {
+		r.stop(ErrLeaseLost)
+		r.host.hasLapsed()
 	})
-	r.worker = r.d.loop.AfterFunc(0, r.execute)
+}
+
+// stop ends the run's context.
+func (r *run) stop(cause error) {
+	r.mu.Lock()
+	if r.toldAt.IsZero() {
+		r.toldAt = time.Now()
+	}
+	r.mu.Unlock()
+	r.cancel(cause)
 }
 
 // lapsed reads the clock, as the timer may not have fired yet in a process that was just continued.
 func (r *run) lapsed() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return !localNow().Before(r.safeUntil)
-}
-
-func (r *run) needsLease() bool { return !r.over.Load() && !r.cutOff() }
-
-// cutOff reports whether a result would come too late to count.
-func (r *run) cutOff() bool {
-	select {
-	case <-r.d.loop.Done():
-		return true
-	default:
-		return r.ctx.Err() != nil || r.lapsed()
-	}
+	return !time.Now().Before(r.safeUntil)
 }
 
 // extend moves the end of a lease that has not lapsed. The zero time ends it now.
 func (r *run) extend(safeUntil time.Time) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if now := localNow(); now.Before(r.safeUntil) && r.lapse.Stop() {
+	if now := time.Now(); now.Before(r.safeUntil) && r.lapse.Stop() {
 		r.safeUntil = safeUntil
 		r.lapse.Reset(max(safeUntil.Sub(now), 0))
 	}
 }
 
-// withdraw gives up a run that still waits for a worker.
+// beganAt returns when the handler was called, or the zero time.
+func (r *run) beganAt() time.Time {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.began
+}
+
+// overstay returns how long the handler has gone on since its context ended, or zero.
+func (r *run) overstay() (d time.Duration) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.began.IsZero() || r.over.Load() {
+		return 0
+	}
+	if !r.toldAt.IsZero() {
+		d = time.Since(r.toldAt)
+	}
+	if r.rules.Timeout > 0 {
+		d = max(d, time.Since(r.began)-r.rules.Timeout)
+	}
+	return d
+}
+
+// withdraw gives up the run, unless it already has a worker.
 func (r *run) withdraw() {
 	if r.decided.CompareAndSwap(false, true) {
-		r.worker.Stop()
-		r.end(withdrawn)
+		r.end(nil)
 	}
 }
 
@@ -109,12 +151,31 @@ func (r *run) execute() {
 	if !r.decided.CompareAndSwap(false, true) {
 		return
 	}
-	r.began = localNow()
-	if r.d.stopping.Load() || r.cutOff() || r.graced && r.rules.missed().TooLate(r.Scheduled, r.claimed.atLeast(r.began)) {
-		r.end(withdrawn)
+	if r.confirmed != nil && r.mayBegin() {
+		r.host.wantsStart(r)
+		select {
+		case <-r.confirmed:
+		case <-r.ctx.Done():
+		}
+	}
+	if !r.mayBegin() {
+		r.end(nil)
 		return
 	}
-	ctx := r.ctx
+	r.mu.Lock()
+	r.began = time.Now()
+	r.mu.Unlock()
+	r.call()
+}
+
+// mayBegin stays false once it is.
+func (r *run) mayBegin() bool {
+	tooLate := r.graced && r.rules.Grace > 0 && r.rules.policy().TooLate(r.claimed.AtLeast(time.Now()).Sub(r.Scheduled))
+	return !tooLate && !r.host.stopping.Load() && !r.host.isCutOff() && r.ctx.Err() == nil && !r.lapsed()
+}
+
+func (r *run) call() {
+	ctx := jobstate.WithInfo(r.ctx, r.info)
 	if r.rules.Timeout > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, r.rules.Timeout)
@@ -126,43 +187,39 @@ func (r *run) execute() {
 			return
 		}
 		value := recover()
-		r.conclude(&loop.PanicError{Value: value, Stack: debug.Stack()}, false)
+		r.conclude(jobstate.Result{Kind: jobstate.Failed, Err: &loop.PanicError{Value: value, Stack: debug.Stack()}})
 		if value != nil {
 			panic(value) // for the loop to count, and to log with its stack or hand to its panic handler
 		}
 	}()
 	err := r.handler(ctx, r.Run)
-	if err == nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		err = fmt.Errorf("the run took more than its Timeout of %v: %w", r.rules.Timeout, ctx.Err())
+	var exceeded time.Duration
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		exceeded = r.rules.Timeout
 	}
-	stops := errors.Is(err, loop.ErrStop) // calls the error's methods, which may panic too
+	result := jobstate.ResultOf(err, exceeded) // calls the error's methods, which may panic too
 	returned = true
-	r.conclude(err, stops)
+	r.conclude(result)
 }
 
 // conclude ends a run whose handler was called.
-func (r *run) conclude(err error, stops bool) {
-	r.ended = localNow()
+func (r *run) conclude(result jobstate.Result) {
+	r.ended = time.Now()
+	defer r.end(&result) // after the log, which is then complete when Shutdown returns
 	switch {
-	case r.cutOff():
-		r.end(Lost)
-	case err == nil:
-		r.end(Succeeded)
-	case stops:
-		r.end(Stopped)
-	default:
-		defer r.end(Failed) // after the log, which is then complete when Shutdown returns
-		r.message = fmt.Sprint(err)
-		r.d.log.Error("tickloop: a job failed", append(r.attrs(), slog.Any("error", err))...)
+	case r.host.isCutOff():
+		result = jobstate.Result{Kind: jobstate.HandedOver}
+	case r.lapsed():
+		result = jobstate.Result{Kind: jobstate.Lost}
+	case result.Failed():
+		r.message = errorText(result.Err)
+		r.host.log.Error("tickloop: a job failed", append(r.attrs(), slog.Any("error", result.Err))...)
 	}
 }
 
-func (r *run) end(result Result) {
+func (r *run) end(result *jobstate.Result) {
 	r.result = result
 	r.over.Store(true)
 	r.cancel(nil)
-	r.d.mu.Lock()
-	r.d.returned = append(r.d.returned, r)
-	r.d.mu.Unlock()
-	r.d.notify()
+	r.host.hasEnded(r)
 }

@@ -1,58 +1,74 @@
 package durable
 
 import (
+	"context"
 	"fmt"
 	"math"
-	"time"
+
+	"github.com/tickloop/tickloop/loop/durable/internal/sqldb"
 )
 
-// schemaVersion covers the tables and the JSON of rules and state. A change to any of them takes a
-// new version, an upgrade in prepareSchema, and a golden database beside those of earlier versions.
-const schemaVersion = 1
+// schemaVersion covers the tables and the JSON in them. A change to either takes a new version, a
+// migration, and a golden database beside those of the earlier versions.
+const schemaVersion = 2
 
-// prepareSchema creates the tables, or checks the version of those that exist. It needs the right
-// to create tables only the first time.
-func (t *tx) prepareSchema() error {
-	if t.lockSchema != "" {
-		if err := t.exec(t.lockSchema); err != nil {
-			return err
-		}
-	}
-	tables, err := column[string](t, t.hasTable, t.meta)
-	if err != nil {
+// prepareSchema creates the tables, or migrates those of an earlier version. Where neither is
+// needed it only reads, and so needs no right to create tables and waits for no writer.
+func (d *database) prepareSchema(ctx context.Context) error {
+	var version int
+	err := d.transact(ctx, sqldb.Callers, sqldb.Read, func(t *tx) (err error) {
+		version, err = t.storedVersion()
+		return err
+	})
+	if err != nil || version == schemaVersion {
 		return err
 	}
-	if len(tables) == 0 {
-		return t.createSchema()
+	return d.transact(ctx, sqldb.Callers, sqldb.Write, (*tx).changeSchema)
+}
+
+// changeSchema is one transaction, so a replica that dies in it leaves the tables as they were.
+func (t *tx) changeSchema() error {
+	if err := t.LockSchema(); err != nil {
+		return err
 	}
-	versions, err := column[int](t, "SELECT version FROM "+t.meta)
+	version, err := t.storedVersion() // another replica may have been first
+	switch {
+	case err != nil || version == schemaVersion:
+		return err
+	case version == 1:
+		if err := t.migrateFromV1(); err != nil {
+			return fmt.Errorf("upgrading the tables from schema version 1, which is undone: %w", err)
+		}
+		return nil
+	}
+	if err := t.createTables(math.MinInt64); err != nil {
+		return fmt.Errorf("creating the tables: %w", err)
+	}
+	return t.Exec(t.sql.createIndexes)
+}
+
+// storedVersion returns 0 if there are no tables, and refuses a version that this library cannot read.
+func (t *tx) storedVersion() (int, error) {
+	exists, err := t.HasTable("meta")
+	if err != nil || !exists {
+		return 0, err
+	}
+	meta := t.db.Table("meta")
+	versions, err := sqldb.Column[int](t.Tx, "SELECT version FROM "+meta)
 	switch {
 	case err != nil:
-		return fmt.Errorf("reading the schema version from %s: %w", t.meta, err)
+		return 0, fmt.Errorf("reading the schema version from %s: %w", meta, err)
 	case len(versions) != 1 || versions[0] < 1:
-		return fmt.Errorf("table %s holds no valid schema version", t.meta)
+		return 0, fmt.Errorf("table %s holds no valid schema version", meta)
 	case versions[0] > schemaVersion:
-		return fmt.Errorf("the database has schema version %d; this library reads up to version %d", versions[0], schemaVersion)
+		return 0, fmt.Errorf("the database has schema version %d; this library reads up to version %d", versions[0], schemaVersion)
 	}
-	return nil
+	return versions[0], nil
 }
 
-func (t *tx) createSchema() error {
-	for _, statement := range t.create {
-		if err := t.exec(statement); err != nil {
-			return fmt.Errorf("creating the tables: %w", err)
-		}
+func (t *tx) createTables(forgottenUntil int64) error {
+	if err := t.Exec(t.sql.createTables); err != nil {
+		return err
 	}
-	return t.exec("INSERT INTO "+t.meta+" (version, forgotten_until) VALUES ($1, $2)", schemaVersion, int64(math.MinInt64))
-}
-
-// forgottenUntil returns the latest time, in microseconds, of a one-off that has been removed as
-// finished. A one-off that is later and not in the table has never run.
-func (t *tx) forgottenUntil() (micros int64, err error) {
-	err = t.conn.QueryRowContext(t.ctx, "SELECT forgotten_until FROM "+t.meta).Scan(&micros)
-	return micros, err
-}
-
-func (t *tx) raiseForgotten(until time.Time) error {
-	return t.exec("UPDATE "+t.meta+" SET forgotten_until = $1 WHERE forgotten_until < $1", toMicros(until))
+	return t.Exec("INSERT INTO "+t.db.Table("meta")+" (version, forgotten_until, removals) VALUES ($1, $2, 0)", schemaVersion, forgottenUntil)
 }

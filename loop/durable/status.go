@@ -2,21 +2,30 @@ package durable
 
 import (
 	"context"
-	"encoding/base64"
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"math"
 	"time"
+
+	"github.com/tickloop/tickloop/loop/durable/internal/sqldb"
+	"github.com/tickloop/tickloop/trigger"
 )
 
 // Status is a stored job and how it stands.
 type Status struct {
 	Job
+	// State is Waiting, Running, Retrying, Paused or Done.
+	State State
+	// Failing is set if the job's latest occurrence failed, was canceled or was given up.
+	Failing bool
 	// Next is when a run is next due, a retry included. It is zero if the job is paused or has no time left.
 	Next time.Time
-	// Running is set while some replica holds a lease on the job.
+	// Overdue is how long ago Next was by the database's clock, or zero.
+	Overdue time.Duration
+	// Running is set while some replica holds a lease on the job. If that replica dies, Running
+	// is cleared when the lease ends, and State changes when another replica takes the job over.
 	Running bool
+	// Current is the zero value unless Running is set.
+	Current CurrentRun
 	Paused  bool
 	// Finished is set once nothing is running or left to run.
 	Finished bool
@@ -30,116 +39,110 @@ type Status struct {
 	Err error
 }
 
-// Outcome is how a job's latest attempt ended.
-type Outcome struct {
-	Result           Result
-	Scheduled, Ended time.Time
-	Attempt          int
-	Error            string // the first 1,000 bytes, if the run failed
+// CurrentRun is a run that is under way.
+type CurrentRun struct {
+	Scheduled time.Time
+	Started   time.Time // zero while it is known to wait for a worker
+	Attempt   int
+	Replica   string        // as "host:pid"
+	Duration  time.Duration // so far
+	// A run is [Stuck] if it is past its job's Timeout, or CancelRun was called.
+	PastTimeout, Canceled bool
 }
-
-// Result is the kind of an [Outcome].
-type Result string
-
-// The results.
-const (
-	Succeeded Result = "succeeded"
-	Failed    Result = "failed"  // returned an error, panicked or timed out
-	Stopped   Result = "stopped" // returned loop.ErrStop, which ended the job
-	Lost      Result = "lost"    // its lease ended with no result recorded
-	Missed    Result = "missed"  // was too late to start
-)
 
 // Get returns one job, or [ErrNotFound].
 func (s *Scheduler) Get(ctx context.Context, name string) (status Status, err error) {
 	defer explain("Get", &err)
-	err = s.call(ctx, s.db.beginRead, func(t *tx) error {
-		r, err := t.find(t.read, name)
-		if err == nil {
-			status = s.status(r, t.now, triggerCache{})
+	err = s.read(ctx, name, func(t *tx, r *row) error {
+		status = s.status(t, r)
+		return nil
+	})
+	return status, err
+}
+
+// History returns the outcomes of a job's latest 10 attempts, and of its latest 10 that failed or
+// were lost however old they are, newest first. It returns [ErrNotFound] for an unknown job.
+func (s *Scheduler) History(ctx context.Context, name string) (outcomes []Outcome, err error) {
+	defer explain("History", &err)
+	err = s.read(ctx, name, func(t *tx, r *row) error {
+		stored, err := r.history.outcomes()
+		schedule, _ := r.trigger(t.triggers) // without it, times are local
+		outcomes = make([]Outcome, len(stored))
+		for i, o := range stored {
+			outcomes[i] = o.inZoneOf(schedule)
 		}
 		return err
 	})
 	if err != nil {
-		return Status{}, aboutJob(name, err)
+		return nil, err
 	}
-	return status, nil
+	return outcomes, nil
 }
 
-const maxPage = 10_000
-
-// List returns up to limit jobs, at most 10,000, in the order of [Status.Next] and then of name.
-// Those with no next time come last. Pass "" as the cursor for the first page, and then the one
-// returned, until that is "". A job that runs meanwhile moves, and may be listed again.
-func (s *Scheduler) List(ctx context.Context, cursor string, limit int) (page []Status, next string, err error) {
-	defer explain("List", &err)
-	if limit < 1 || limit > maxPage {
-		return nil, "", fmt.Errorf("a limit of %d: want 1 to %d", limit, maxPage)
-	}
-	afterTime, afterName, err := decodeCursor(cursor)
-	if err != nil {
-		return nil, "", err
-	}
-	var rows []*row
-	var now time.Time
-	err = s.call(ctx, s.db.beginRead, func(t *tx) (err error) {
-		now = t.now
-		rows, err = t.rows(t.list, afterTime, afterName, limit+1)
-		return err
+func (s *Scheduler) read(ctx context.Context, name string, f func(*tx, *row) error) error {
+	err := s.call(ctx, sqldb.Read, func(t *tx) error {
+		r, err := t.find(t.sql.read, name)
+		if err != nil {
+			return err
+		}
+		return f(t, r)
 	})
 	if err != nil {
-		return nil, "", err
+		return aboutJob(name, err)
 	}
-	if len(rows) > limit {
-		rows = rows[:limit]
-		next = encodeCursor(rows[limit-1])
-	}
-	triggers := triggerCache{}
-	for _, r := range rows {
-		if !r.state.Deleted {
-			page = append(page, s.status(r, now, triggers))
-		}
-	}
-	return page, next, nil
+	return nil
 }
 
-func encodeCursor(r *row) string {
-	return base64.RawURLEncoding.EncodeToString(append(binary.AppendVarint(nil, r.nextAt), r.name...))
+func (o storedOutcome) inZoneOf(t trigger.Trigger) Outcome {
+	o.Scheduled, o.Ended = inZoneOf(t, o.Scheduled), local(o.Ended)
+	return Outcome(o)
 }
 
-func decodeCursor(cursor string) (nextAt int64, name string, err error) {
-	if cursor == "" {
-		return math.MinInt64, "", nil
-	}
-	data, err := base64.RawURLEncoding.DecodeString(cursor)
-	nextAt, n := binary.Varint(data)
-	if err != nil || n <= 0 || checkName("name", string(data[n:])) != nil {
-		return 0, "", errors.New("the cursor is not one that List returned")
-	}
-	return nextAt, string(data[n:]), nil
-}
-
-func (s *Scheduler) status(r *row, now time.Time, triggers triggerCache) Status {
-	t, err := r.trigger(triggers)
-	st, last := &r.state, r.state.Last
+// status changes the row, which must not be saved afterwards.
+func (s *Scheduler) status(t *tx, r *row) Status {
+	now := t.now()
+	schedule, err := r.trigger(t.triggers)
 	switch {
 	case err != nil:
-	case st.Fault != "":
-		err = errors.New(st.Fault)
-	case s.dispatcher.handlers[r.handler] == nil:
+	case r.Fault != "":
+		err = errors.New(r.Fault)
+	case s.replica.handlers[r.handler] == nil:
 		err = fmt.Errorf("this replica has no handler %q", r.handler)
 	}
 	status := Status{
-		Job:      Job{Name: r.name, Handler: r.handler, Trigger: t, Payload: r.payload},
-		Next:     inZoneOf(t, st.nextStart()),
-		Running:  st.leased() && st.Run.At.After(now),
-		Paused:   st.paused(),
-		Finished: r.stateErr == nil && st.finished(),
-		Last:     Outcome{last.Result, inZoneOf(t, last.Scheduled), local(last.Ended), last.Attempt, last.Error},
-		Skipped:  st.Skipped,
-		Missed:   st.Missed,
-		Err:      err,
+		Job:   Job{Name: r.name, Handler: r.handler, Trigger: schedule, Payload: r.payload},
+		State: r.state(), Failing: !r.Failed.IsZero(), Running: r.isRunning(now), Paused: r.Paused,
+		Finished: r.progressErr == nil && r.Finished(), Err: err,
 	}
 	status.setRules(r.rules)
+	if outcomes, _ := r.history.outcomes(); len(outcomes) > 0 {
+		status.Last = outcomes[0].inZoneOf(schedule)
+	}
+	if status.Running {
+		status.Current = currentRun(r, schedule, now)
+	}
+	// No replica looks at a busy job's row, so the occurrences that it skips are counted here.
+	if run := r.Current(); status.Running || run != nil && run.NotBefore.After(now) {
+		e := t.db.wrap(t.Tx).edit(r) // on a tx of its own, whose reports nobody reads
+		e.tick(now)
+		e.done()
+	}
+	status.Next, status.Skipped, status.Missed = inZoneOf(schedule, r.WakeAt()), r.Skipped, r.Missed
+	if !status.Next.IsZero() {
+		status.Overdue = max(now.Sub(status.Next), 0)
+	}
 	return status
+}
+
+func currentRun(r *row, schedule trigger.Trigger, now time.Time) CurrentRun {
+	run, l := r.Current(), r.Lease
+	c := CurrentRun{
+		Scheduled: inZoneOf(schedule, run.Scheduled), Started: local(l.Started), Attempt: run.Attempt,
+		Replica: l.Replica, Canceled: !l.Canceled.IsZero(),
+	}
+	if !l.Started.IsZero() {
+		c.Duration = max(now.Sub(l.Started), 0)
+		c.PastTimeout = r.rules.Timeout > 0 && c.Duration >= r.rules.Timeout
+	}
+	return c
 }

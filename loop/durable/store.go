@@ -3,140 +3,112 @@ package durable
 import (
 	"context"
 	"database/sql"
-	"errors"
-	"math/rand/v2"
+	"encoding/json"
+	"log/slog"
 	"time"
+
+	"github.com/tickloop/tickloop/loop/durable/internal/sqldb"
 )
 
 // Store is a database and its dialect. Get one from [SQLite] or [Postgres].
 type Store interface {
-	connect(c *config) *database
+	source() (sqldb.Kind, *sql.DB)
 }
 
-// localNow is the package's only reading of this process's clock. Tests of whole replicas link
-// to it by name, to set that clock wrong.
-var localNow = time.Now
+// SQLite keeps jobs in a SQLite database, version 3.38 or later. Several processes on one machine
+// may share the file. A busy file is waited for.
+//
+// A database in memory lives in one connection, which the Scheduler keeps. To use that database
+// for anything else, [Scheduler.PutTx] included, call db.SetMaxOpenConns(1) first.
+func SQLite(db *sql.DB) Store { return pool{sqldb.SQLite, db} }
 
-// statements is the SQL of one store, for one table prefix. A list of names is bound as a JSON
-// array, and rows to write as a JSON object of arrays by name: see [batch].
-type statements struct {
-	beginRead, beginWrite string
-	clock                 string // Unix microseconds; empty if the database has this process's clock
+// Postgres keeps jobs in a PostgreSQL database, version 12 or later, for any number of replicas.
+// The tables are looked for along the search path. If there are none, they are made in the
+// current schema.
+func Postgres(db *sql.DB) Store { return pool{sqldb.Postgres, db} }
 
-	lockSchema string // empty if beginWrite is enough
-	hasTable   string // (name)
-	create     []string
-
-	read      string // (names)
-	lock      string // (names), waiting for rows that others have locked
-	tryLock   string // (names), without those rows and without payloads
-	lockDue   string // (handler, after wake_at, after name, now, limit), without those rows
-	firstWake string // (queue positions): wake_at or NULL for each
-	handlers  string // every handler that some job has
-	list      string // (after next_at, after name, limit)
-
-	insert  string // (rows), leaving out names that exist
-	replace string // (rows)
-	update  string // (rows), of which only the state changes
-	remove  string // (names)
+type pool struct {
+	kind sqldb.Kind
+	db   *sql.DB
 }
 
-// A statement that selects jobs adds one more column to these: the row's address.
-const (
-	allColumns       = "name, handler, schedule, policy, payload, state, next_at, wake_at"
-	columnsNoPayload = "name, handler, '', policy, NULL, state, next_at, wake_at"
-)
+func (p pool) source() (sqldb.Kind, *sql.DB) { return p.kind, p.db }
 
-// distinctHandlers steps through the index from one handler to the next, where DISTINCT would read
-// all of it. So might min, in a plan that was made for a small table.
-func distinctHandlers(fromJobs string) string {
-	return `WITH RECURSIVE found(previous) AS (
-			SELECT (SELECT handler` + fromJobs + `WHERE handler > '' ORDER BY handler LIMIT 1)
-			UNION ALL
-			SELECT (SELECT handler` + fromJobs + `WHERE handler > previous ORDER BY handler LIMIT 1)
-			FROM found WHERE previous IS NOT NULL)
-		SELECT previous FROM found WHERE previous IS NOT NULL`
-}
+// ErrCommitUnknown is wrapped by the error of a call whose commit the database did not confirm.
+// The change may have been stored. It is safe to repeat the call.
+var ErrCommitUnknown = sqldb.ErrCommitUnknown
 
-// database runs transactions. It takes a connection only for the length of one.
+// database is an open database and its statements.
 type database struct {
-	db *sql.DB
-	statements
-	jobs, meta string // the tables
-	retention  time.Duration
-
-	// Each transaction holds a slot in one of these, which bounds the connections in use.
-	callers, dispatcher chan struct{}
-
-	busy       func(error) bool // the statement may be repeated
-	deadlocked func(error) bool // the transaction may be repeated
-	inspect    func(*tx) error  // called once by Open, if not nil
+	*sqldb.DB
+	config
+	sql      *statements
+	observer *observer
 }
 
-func newDatabase(db *sql.DB, c *config) *database {
-	no := func(error) bool { return false }
-	return &database{db: db, jobs: c.prefix + "jobs", meta: c.prefix + "meta", retention: c.retention, busy: no, deadlocked: no}
+// tx is a transaction in progress.
+type tx struct {
+	*sqldb.Tx
+	db       *database
+	sql      *statements
+	triggers triggerCache
+
+	// What to report once the transaction has committed.
+	events []Event
+	notes  []note
 }
 
-// errRaced means that another transaction inserted a name first.
-var errRaced = errors.New("another transaction added the same job")
+// note is a line for the log.
+type note struct {
+	level   slog.Level
+	message string
+	attrs   []any
+}
 
-// transact runs f in a transaction, and again from the start after a conflict that passes by itself.
-func (d *database) transact(ctx context.Context, slots chan struct{}, begin string, f func(*tx) error) error {
-	passing := func(err error) bool { return errors.Is(err, errRaced) || d.busy(err) || d.deadlocked(err) }
-	return repeatWhile(ctx, passing, func() error {
-		select {
-		case slots <- struct{}{}:
-			defer func() { <-slots }()
-			return d.attempt(ctx, begin, f)
-		case <-ctx.Done():
-			return ctx.Err()
-		}
+func (d *database) wrap(t *sqldb.Tx) *tx {
+	return &tx{Tx: t, db: d, sql: d.sql, triggers: triggerCache{}}
+}
+
+// now returns the database's time. It is later than t.Now if the transaction has waited for a lock.
+func (t *tx) now() time.Time { return t.AtLeast(time.Now()) }
+
+func (t *tx) note(level slog.Level, message string, attrs ...any) {
+	t.notes = append(t.notes, note{level, message, attrs})
+}
+
+func (t *tx) logNotes() {
+	for _, n := range t.notes {
+		t.db.log.Log(context.Background(), n.level, n.message, n.attrs...)
+	}
+}
+
+// transact runs f in a transaction, perhaps more than once, and reports the events and notes of the try that commits.
+func (d *database) transact(ctx context.Context, lane sqldb.Lane, mode sqldb.Mode, f func(*tx) error) error {
+	var last *tx
+	err := d.Transact(ctx, lane, mode, func(t *sqldb.Tx) error {
+		last = d.wrap(t)
+		return f(last)
 	})
-}
-
-// attempt writes its own BEGIN, as database/sql has no way to ask SQLite for the write lock.
-func (d *database) attempt(ctx context.Context, begin string, f func(*tx) error) error {
-	conn, err := d.db.Conn(ctx)
-	if err != nil {
-		return err
+	if err == nil {
+		last.logNotes()
+		d.observer.report(last.events)
 	}
-	defer conn.Close()
-	t := &tx{database: d, ctx: ctx, conn: conn}
-	committed := false
-	defer func() {
-		if !committed {
-			t.rollback()
-		}
-	}()
-	if err := t.exec(begin); err != nil {
-		return err
-	}
-	if err := t.readClock(); err != nil {
-		return err
-	}
-	if err := f(t); err != nil {
-		return err
-	}
-	err = repeatWhile(ctx, d.busy, func() error { return t.exec("COMMIT") })
-	committed = err == nil
 	return err
 }
 
-// repeatWhile calls f until it returns nil or an error that is not passing, or ctx ends. The
-// waits stay short, since the gaps between another process's transactions are.
-func repeatWhile(ctx context.Context, passing func(error) bool, f func() error) error {
-	for longest := time.Millisecond; ; longest = min(2*longest, 8*time.Millisecond) {
-		err := f()
-		if err == nil || !passing(err) {
-			return err
-		}
-		select {
-		case <-time.After(longest - rand.N(longest/2)):
-		case <-ctx.Done():
-		}
-		if ctx.Err() != nil {
-			return errors.Join(ctx.Err(), err)
-		}
+// background runs a transaction that no caller waits for. It gives up on a connection that hangs.
+func (d *database) background(lane sqldb.Lane, mode sqldb.Mode, f func(*tx) error) error {
+	ctx, cancel := context.WithTimeout(context.Background(), max(d.lease/3, 5*time.Second))
+	defer cancel()
+	return d.transact(ctx, lane, mode, f)
+}
+
+// jsonList encodes a statement's parameter. Its elements are strings, or structs of strings and
+// numbers, which cannot fail to encode.
+func jsonList[T any](list []T) string {
+	if len(list) == 0 {
+		return "[]"
 	}
+	encoded, _ := json.Marshal(list)
+	return string(encoded)
 }

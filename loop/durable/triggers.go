@@ -3,7 +3,8 @@ package durable
 import (
 	"time"
 
-	"github.com/tickloop/tickloop/loop/internal/policy"
+	"github.com/tickloop/tickloop/loop/durable/internal/sqldb"
+	"github.com/tickloop/tickloop/loop/internal/jobstate"
 	"github.com/tickloop/tickloop/trigger"
 )
 
@@ -13,18 +14,7 @@ func oneOffTime(t trigger.Trigger) time.Time {
 	if !ok {
 		return time.Time{}
 	}
-	return policy.Occurrence(t, at.Instant())
-}
-
-// isImmediateOneOff reports whether t is an At whose time was left to default, jittered or not.
-func isImmediateOneOff(t trigger.Trigger) bool {
-	if oneOffTime(t).IsZero() {
-		return false
-	}
-	if _, jittered := t.(interface{ Immediate() time.Time }); jittered {
-		return !policy.Immediate(t).IsZero()
-	}
-	return !policy.Anchor(t).IsZero()
+	return jobstate.Occurrence(t, at.Instant())
 }
 
 // inZoneOf returns an occurrence of t in the zone that t gives it, and any other time as local time.
@@ -45,14 +35,35 @@ func local(t time.Time) time.Time {
 	return t.Local()
 }
 
+// withAnchor returns a stored trigger that knows again which of its times came from the clock.
+func withAnchor(t trigger.Trigger, anchor time.Time) trigger.Trigger {
+	if stored, ok := t.(interface {
+		WithAnchor(time.Time) trigger.Trigger
+	}); ok {
+		return stored.WithAnchor(anchor)
+	}
+	return t
+}
+
+// encodeTrigger returns the text of the column schedule.
+func encodeTrigger(t trigger.Trigger) (string, error) {
+	encoded, err := trigger.Marshal(t)
+	return sqldb.ASCII(encoded), err
+}
+
 // triggerCache saves reading the same stored trigger for each of the jobs in a batch.
 type triggerCache map[string]trigger.Trigger
+
+const maxCachedTriggers = 1000
 
 func (c triggerCache) read(stored string) (trigger.Trigger, error) {
 	if t, ok := c[stored]; ok {
 		return t, nil
 	}
 	t, err := trigger.Unmarshal([]byte(stored))
+	if len(c) == maxCachedTriggers {
+		clear(c)
+	}
 	if err == nil {
 		c[stored] = t
 	}

@@ -81,6 +81,9 @@ func (t *Timer) ArmAt(reading, period time.Duration) error {
 // or [Timer.Wait] it may have swallowed an expiry, so arm again. From ArmWall it
 // means that the change was still unread: the timer is armed all the same.
 // To miss no change, arm first and read the wall clock afterwards.
+//
+// Under gVisor, ArmWall may fail, or may succeed and never report a change.
+// A program that must run there reads the wall clock now and again.
 func (t *Timer) ArmWall(when time.Time, period time.Duration) error {
 	if t.clock.base() != Realtime {
 		return fmt.Errorf("timerfd: ArmWall needs a realtime clock, not %v", t.clock)

@@ -2,7 +2,6 @@ package jobs
 
 import (
 	"errors"
-	"log/slog"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -13,6 +12,9 @@ import (
 const (
 	// wallPollInterval is how often the wall clock is read where the kernel cannot report a step.
 	wallPollInterval = time.Second
+	// wallCheckInterval is how often it is read where the kernel has agreed to report one. Some
+	// versions of gVisor agree, and then never do.
+	wallCheckInterval = 30 * time.Second
 	// shortestPoll is more than the wall clock's own tick on any system.
 	shortestPoll = 20 * time.Millisecond
 )
@@ -26,8 +28,8 @@ type wallWatch struct {
 	canStep bool          // not in a synctest bubble, where polling would only make a long test slow
 	shards  atomic.Uint64 // those with a job that follows the wall clock
 
-	mu       sync.Mutex
-	failures engine.Throttle
+	mu     sync.Mutex
+	warned bool // of a kernel that refuses the watch
 }
 
 func (w *wallWatch) init(e *engine.Engine, due *dueShards, pollInBubble bool) {
@@ -71,13 +73,18 @@ func (w *wallWatch) renew() {
 		w.poll.Stop()
 		return
 	}
+	interval := wallCheckInterval
 	// Only steps matter, so the time to watch for is far off.
 	if err := e.WatchWall(e.WallNow().AddDate(1, 0, 0)); err != nil {
-		if !errors.Is(err, errors.ErrUnsupported) {
-			e.Warn(&w.failures, "tickloop: watching the wall clock failed, reading it once a second", slog.Any("error", err))
+		interval = wallPollInterval
+		if !errors.Is(err, errors.ErrUnsupported) && !w.warned {
+			w.warned = true
+			// This may be the reactor, which must not wait for the user's logger.
+			go e.Logger().Warn("tickloop: watching the wall clock failed, reading it once a second", "error", err)
 		}
-		// On the second, it shares a wake-up with the jobs that are due then.
-		w.poll.Reset(max(wallPollInterval-time.Duration(e.WallNow().Nanosecond()), shortestPoll))
 	}
+	// At a round time, the poll shares a wake-up with the jobs that are due then.
+	now := e.WallNow()
+	w.poll.Reset(max(now.Truncate(interval).Add(interval).Sub(now), shortestPoll))
 	w.due.notify(w.shards.Load())
 }

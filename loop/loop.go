@@ -21,6 +21,7 @@ type Loop struct {
 	conns     *idleconn.Group
 	jobs      *jobs.Scheduler
 	isDefault bool
+	naps      bool // a short Sleep may bypass the engine
 
 	// What the engine calls for each type that begins with one of its timers.
 	timers   engine.Kind[Timer]
@@ -40,6 +41,7 @@ func New(opts ...Option) (*Loop, error) {
 		return nil, fmt.Errorf("loop: %w", err)
 	}
 	l := &Loop{engine: e, idleClock: idle.NewClock(e), isDefault: c.Resident}
+	l.naps = e.Backend() == engine.Epoll && c.Spin == 0
 	l.timers = engine.NewKind(e, engine.Behavior[Timer]{Fire: (*Timer).fire, Name: (*Timer).name})
 	l.sleepers = engine.NewKind(e, engine.Behavior[sleeper]{Fire: (*sleeper).wake, Discard: (*sleeper).discard})
 	l.senders = engine.NewKind(e, engine.Behavior[sender]{Fire: (*sender).send})

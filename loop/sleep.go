@@ -5,13 +5,24 @@ import (
 	"time"
 
 	"github.com/tickloop/tickloop/loop/internal/engine"
+	"github.com/tickloop/tickloop/loop/internal/nap"
 )
 
 // Sleep waits for d. It returns early with ctx's error when ctx ends, or with [ErrClosed] when
 // the loop closes. It needs no worker, so it is safe in any callback but an inline one.
+//
+// On [Epoll], in a process that is otherwise idle, a sleep of up to 700 µs is spent in the kernel
+// without the loop's help, which takes far less CPU. Such a sleep is not counted in [Stats], and
+// reports the end of ctx or of the loop only when it is over.
 func (l *Loop) Sleep(ctx context.Context, d time.Duration) error {
 	if err := l.interruption(ctx); err != nil || d <= 0 {
 		return err
+	}
+	if l.naps {
+		d = nap.For(d)
+		if d <= 0 {
+			return l.interruption(ctx)
+		}
 	}
 	s := &sleeper{woken: make(chan struct{})}
 	l.sleepers.Bind(s, l.engine.System)

@@ -4,11 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"math"
 	"time"
 
 	"github.com/tickloop/tickloop/loop/internal/gotime"
-	"github.com/tickloop/tickloop/loop/internal/wakeup"
 	"github.com/tickloop/tickloop/timerfd"
 )
 
@@ -17,11 +15,10 @@ import (
 // closed.
 func (q *Queue[T]) C() <-chan time.Time {
 	if q.alarm.timer == nil {
-		q.alarm.timer = time.NewTimer(math.MaxInt64)
-		q.alarm.timer.Stop()
+		q.alarm.timer = newPunctualTimer()
 		q.startAlarm()
 	}
-	return q.alarm.timer.C
+	return q.alarm.timer.std.C
 }
 
 // Fd returns a descriptor, for epoll or poll, that is readable when it is time to call Due. Call
@@ -59,20 +56,20 @@ func (q *Queue[T]) renewAlarm() {
 	if q.alarm.at == firstTick {
 		return
 	}
-	next, ok := q.next()
-	if ok && next.tick < q.alarm.at || q.alarm.at != lastTick && q.alarm.at <= q.timeline.tick(q.timeline.now()) {
+	tooLate := q.wakeTick() < q.alarm.at
+	if tooLate || q.alarm.at != lastTick && q.alarm.at <= q.timeline.tick(q.timeline.now()) {
 		q.setAlarm()
 	}
 }
 
 func (q *Queue[T]) setAlarm() {
-	next, ok := q.next()
-	if !ok || next.tick == lastTick {
+	tick := q.wakeTick()
+	if tick == lastTick {
 		q.alarm.stop()
 		return
 	}
-	q.alarm.at = max(next.tick, baseTick)
-	q.alarm.set(time.Duration(q.alarm.at-baseTick) - q.timeline.now().Sub(q.timeline.base()))
+	q.alarm.at = max(tick, baseTick)
+	q.alarm.set(q.timeline.until(tick))
 }
 
 // An alarm makes C and Fd ready. Outside Due, it is set for no later than Next.
@@ -81,17 +78,15 @@ type alarm struct {
 	// while there is neither a channel nor a descriptor.
 	at uint64
 
-	timer  *time.Timer
-	wakeup wakeup.Request // makes timer punctual
-	fd     *timerfd.Timer
-	err    error // the first failure to set fd, which only closing it behind the queue's back causes
+	timer *punctualTimer
+	fd    *timerfd.Timer
+	err   error // the first failure to set fd, which only closing it behind the queue's back causes
 }
 
 // set also withdraws what the alarm has signalled so far, as does stop.
 func (a *alarm) set(d time.Duration) {
 	if a.timer != nil {
-		a.timer.Reset(d)
-		a.wakeup.After(d)
+		a.timer.reset(d)
 	}
 	if a.fd != nil && a.err == nil {
 		a.err = a.fd.Arm(d, 0)
@@ -101,8 +96,7 @@ func (a *alarm) set(d time.Duration) {
 func (a *alarm) stop() {
 	a.at = lastTick
 	if a.timer != nil {
-		a.timer.Stop()
-		a.wakeup.Cancel()
+		a.timer.stop()
 	}
 	if a.fd != nil && a.err == nil {
 		a.err = a.fd.Disarm()

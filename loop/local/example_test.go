@@ -1,7 +1,9 @@
 package local_test
 
 import (
+	"context"
 	"fmt"
+	"log"
 	"time"
 
 	"github.com/tickloop/tickloop/loop/local"
@@ -25,11 +27,14 @@ func Example() {
 		q.ResetAt(&f.timer, f.next)
 	}
 	for q.Len() > 0 {
-		<-q.C() // or a case of a select
+		if err := q.Wait(context.Background()); err != nil {
+			log.Fatal(err)
+		}
 		for t := range q.Due(time.Now()) {
 			f := t.Value
 			fmt.Println(f.name, "packet due at", f.next.Sub(start))
-			if f.left--; f.left > 0 {
+			f.left--
+			if f.left > 0 {
 				f.next = f.next.Add(f.gap) // counted from the last deadline, so nothing drifts
 				q.ResetAt(t, f.next)
 			}

@@ -1,8 +1,8 @@
 // Package local has timers that one goroutine owns, for event loops that must handle a timeout on
 // the goroutine that holds the state: an epoll server, a packet pacer, a game tick.
 //
-// There is no lock, callback or goroutine. The owner waits on [Queue.C] or [Queue.Fd], or until
-// [Queue.Next], and then ranges over [Queue.Due].
+// There is no lock, callback or goroutine. The owner waits in [Queue.Wait], on [Queue.C] or
+// [Queue.Fd], or until [Queue.Next]. Then it ranges over [Queue.Due].
 package local
 
 import (
@@ -39,20 +39,23 @@ func (*noCopy) Unlock() {}
 type Queue[T any] struct {
 	timeline timeline
 	count    int
-	// horizon is the latest time given to Due. The wheel takes only deadlines after it, and only
-	// those that a tick can tell apart. The heap takes the others.
+	// horizon is the latest time given to Due. The wheel takes the deadlines that are after it and
+	// within the range of ticks. The heap takes the others.
 	horizon uint64
 	heap    minheap.Heap[heapItem[T]]
-	// While Due is iterating, timers that are armed for the heap wait in deferred.
+	// Timers that are armed for the heap while Due is iterating wait in deferred, so that the
+	// iteration ends.
 	deferred   minheap.Heap[heapItem[T]]
 	iterations int
 
-	alarm  alarm
-	closed bool
-	wheel  wheel.Wheel[*Timer[T]]
+	slack     time.Duration
+	waitTimer *punctualTimer // made when Wait first parks
+	alarm     alarm
+	closed    bool
+	wheel     wheel.Wheel[*Timer[T]]
 }
 
-// New returns an empty queue. It holds no descriptor until C or Fd is called.
+// New returns an empty queue. It holds no descriptor until Fd is called.
 func New[T any]() *Queue[T] { return &Queue[T]{timeline: newTimeline()} }
 
 // Len returns the number of pending timers. A timer is pending until Due yields it.
@@ -91,15 +94,18 @@ func (q *Queue[T]) ResetAt(t *Timer[T], when time.Time) bool {
 		deadline = q.timeline.convert(when)
 	}
 	forWheel := q.fitsWheel(deadline)
-	return forWheel && q.extend(t, deadline) || q.insert(t, instant{deadline, when}, forWheel)
+	if forWheel && q.extend(t, deadline) {
+		return true
+	}
+	return q.insert(t, instant{deadline, when}, forWheel)
 }
 
 func (q *Queue[T]) fitsWheel(deadline uint64) bool {
 	return deadline > q.horizon && deadline != lastTick
 }
 
-// extend moves a timer that is in the wheel, unless deadline is before its place there. It is
-// filed again when that place comes up.
+// extend moves a timer by only writing its deadline, and reports whether it could. That works if
+// the timer is in the wheel at or before the new deadline. Due files it again when it gets there.
 func (q *Queue[T]) extend(t *Timer[T], deadline uint64) bool {
 	if t.queue != q || t.entry.Value != t || !t.entry.Scheduled() || deadline < t.entry.Deadline() {
 		return false
@@ -124,7 +130,7 @@ func (q *Queue[T]) insert(t *Timer[T], deadline instant, forWheel bool) bool {
 	default:
 		q.heap.Push(heapItem[T]{deadline, t})
 	}
-	if deadline.tick < q.alarm.at && q.iterations == 0 {
+	if q.withSlack(deadline.tick) < q.alarm.at && q.iterations == 0 {
 		q.setAlarm()
 	}
 	return pending
@@ -139,7 +145,8 @@ func (q *Queue[T]) Stop(t *Timer[T]) bool {
 		panic("local: the timer is pending in another Queue; stop it there first")
 	case t.entry.Value != t:
 		panic("local: the timer was copied while it was pending; keep it in one place, and pass a pointer")
-	case q.wheel.Cancel(&t.entry):
+	case t.entry.Scheduled():
+		q.wheel.Cancel(&t.entry)
 	case t.index < len(q.heap) && q.heap[t.index].timer == t:
 		q.heap.Remove(t.index)
 	default:
@@ -159,7 +166,10 @@ func (q *Queue[T]) Due(now time.Time) iter.Seq[*Timer[T]] {
 	return func(yield func(*Timer[T]) bool) {
 		limit := q.beginDue(now)
 		defer q.endDue()
-		for t := q.firstDue(limit); t != nil && yield(t); t = q.firstDue(limit) {
+		for t := q.firstDue(limit); t != nil; t = q.firstDue(limit) {
+			if !yield(t) {
+				return
+			}
 		}
 	}
 }
@@ -172,7 +182,8 @@ func (q *Queue[T]) beginDue(now time.Time) instant {
 }
 
 func (q *Queue[T]) endDue() {
-	if q.iterations--; q.iterations > 0 {
+	q.iterations--
+	if q.iterations > 0 {
 		return
 	}
 	for _, item := range q.deferred {
@@ -223,14 +234,14 @@ func refileAt(now, deadline uint64) uint64 {
 }
 
 // Next returns when to call Due next, or false if no timer is pending. The time is never after the
-// earliest deadline. It may be before it, once timers have been stopped or moved later; Due then
+// earliest deadline plus the slack. It may be earlier, once timers have been stopped or moved later; Due then
 // yields nothing, and the next answer is later.
 func (q *Queue[T]) Next() (time.Time, bool) {
 	first, ok := q.next()
 	if !ok {
 		return time.Time{}, false
 	}
-	return q.timeline.timeOf(first), true
+	return q.timeline.timeOf(first).Add(q.slack), true
 }
 
 func (q *Queue[T]) next() (first instant, ok bool) {
@@ -243,8 +254,8 @@ func (q *Queue[T]) next() (first instant, ok bool) {
 	return first, ok
 }
 
-// Close disarms every timer and releases the descriptor. Afterwards timers stay unarmed, and C is
-// never ready. Closing again returns nil.
+// Close disarms every timer and releases the descriptor. Afterwards timers stay unarmed, C is
+// never ready, and Wait fails. Closing again returns nil.
 func (q *Queue[T]) Close() error {
 	if q.closed {
 		return nil

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+	"weak"
 
 	"github.com/tickloop/tickloop/loop/local"
 )
@@ -70,7 +71,8 @@ func testSignal(t *testing.T, newWaiter func(*testing.T, *local.Queue[int]) wait
 				t.Fatalf("no signal for %d timers", left)
 			}
 			for timer := range q.Due(time.Now()) {
-				if left--; time.Since(start) < time.Duration(timer.Value) {
+				left--
+				if time.Since(start) < time.Duration(timer.Value) {
 					t.Fatal("a timer was early")
 				}
 			}
@@ -142,7 +144,8 @@ func testSignal(t *testing.T, newWaiter func(*testing.T, *local.Queue[int]) wait
 				q.ResetAt(timer, now)
 			}
 			q.Stop(&timers[0])
-			if runtime.ReadMemStats(&after); after.Mallocs == before.Mallocs {
+			runtime.ReadMemStats(&after)
+			if after.Mallocs == before.Mallocs {
 				return
 			}
 			time.Sleep(time.Millisecond)
@@ -178,7 +181,8 @@ func TestTimeoutsThatKeepMovingShareWakeUps(t *testing.T) {
 		now = now.Add(step)
 		q.ResetAt(&timers[i%len(timers)], now.Add(timeout))
 		if next, _ := q.Next(); !next.After(now) {
-			if wakeups++; takeDue(q, now) != 0 {
+			wakeups++
+			if takeDue(q, now) != 0 {
 				t.Fatal("a timer was early")
 			}
 		}
@@ -196,7 +200,8 @@ func TestNestedDueEnds(t *testing.T) {
 	yielded := 0
 	for outer := range q.Due(now) {
 		q.ResetAt(outer, now)
-		if yielded += 1 + takeDue(q, now); yielded > len(timers) {
+		yielded += 1 + takeDue(q, now)
+		if yielded > len(timers) {
 			t.Fatal("a timer was yielded twice")
 		}
 	}
@@ -252,4 +257,38 @@ func TestMisuseSaysWhatIsWrong(t *testing.T) {
 	if q.Len() != 1 || other.Len() != 0 || !q.Stop(&timer) {
 		t.Error("the misuse changed a queue")
 	}
+}
+
+func TestResetFromDoesNotWrapAround(t *testing.T) {
+	q, now := newQueue(t), time.Now().Add(time.Hour)
+	q.ResetFrom(new(local.Timer[int]), now, math.MaxInt64)
+	if takeDue(q, now) != 0 {
+		t.Error("a timer for 292 years was due")
+	}
+}
+
+func TestRemovedTimersAreCollected(t *testing.T) {
+	q := newQueue(t)
+	now := time.Now()
+	takeDue(q, now)
+	var removed []weak.Pointer[local.Timer[int]]
+	armPast := func() *local.Timer[int] {
+		timer := new(local.Timer[int])
+		removed = append(removed, weak.Make(timer))
+		q.ResetAt(timer, now)
+		return timer
+	}
+	q.Stop(armPast())
+	armPast()
+	for range q.Due(now) {
+		armPast()
+	}
+	takeDue(q, now)
+	runtime.GC()
+	for i, timer := range removed {
+		if timer.Value() != nil {
+			t.Errorf("the queue still holds timer %d", i)
+		}
+	}
+	runtime.KeepAlive(q)
 }

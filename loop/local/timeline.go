@@ -58,6 +58,11 @@ func (l *timeline) now() time.Time {
 
 func (l *timeline) tick(t time.Time) uint64 { return uint64(t.Sub(l.base())) + baseTick }
 
+// until returns the time from now to a tick. It is not positive if that has passed.
+func (l *timeline) until(tick uint64) time.Duration {
+	return l.base().Add(time.Duration(max(tick, baseTick) - baseTick)).Sub(l.now())
+}
+
 // convert returns the tick of a caller's time.
 func (l *timeline) convert(t time.Time) uint64 {
 	if !gotime.HasMonotonic(t) {
@@ -78,10 +83,12 @@ func (l *timeline) timeOf(at instant) time.Time {
 	return t
 }
 
-// minStep is well above the gap between the two readings of time.Now.
+// minStep is the least change of the wall clock that counts as a step. It is well above the gap
+// between the wall reading and the monotonic reading of time.Now.
 const minStep = 10 * time.Microsecond
 
-// correct takes out of a wall-clock time the steps that the wall clock has made since base.
+// correct converts a time by the wall clock as it is now set to one by the wall clock as it was
+// set at base. A deadline thus stays the same time away, whatever steps the clock has made.
 func (l *timeline) correct(wall time.Time) time.Time {
 	if !l.real {
 		return wall

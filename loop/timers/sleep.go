@@ -3,7 +3,6 @@ package timers
 import (
 	"time"
 
-	"github.com/tickloop/tickloop/loop/internal/tuner"
 	"github.com/tickloop/tickloop/loop/internal/wakeup"
 )
 
@@ -14,28 +13,14 @@ const longWait = 50 * time.Millisecond
 func isShort(d time.Duration) bool { return 0 < d && d < longWait }
 
 // Sleep pauses the goroutine for at least d, as [time.Sleep] does.
+//
+// On Linux with Go 1.26 or later, in a process that is otherwise idle, a sleep of up to 700 µs is
+// spent in the kernel. That takes less than half the CPU of waiting on a channel.
 func Sleep(d time.Duration) {
 	if isShort(d) {
-		if start, ok := wakeup.Now(); ok {
-			sleepShort(start, d)
-			return
-		}
-	}
-	time.Sleep(d)
-}
-
-var sleepTuner tuner.Tuner
-
-func sleepShort(start int64, d time.Duration) {
-	request, plan := new(wakeup.Request), sleepTuner.Plan(d)
-	request.At(start, d-plan.Early+plan.Fallback)
-	// The runtime's timer must be due by the wake-up, so it gets only what is left.
-	// That is never zero, for which time.Sleep would not yield.
-	time.Sleep(max(d-plan.Early-wakeup.Since(start), 1))
-	late := wakeup.Since(start) - d
-	sleepTuner.Woke(plan, late, false)
-	for late < 0 { // seldom, and for no more than tuner.MaxEarly
-		late = wakeup.Since(start) - d
+		wakeup.Sleep(d)
+	} else {
+		time.Sleep(d)
 	}
 }
 

@@ -69,8 +69,10 @@ const maxSkew = 5 * time.Microsecond
 
 func (t *Ticker) resetShort(now int64, d time.Duration) {
 	if t.request.Load() == nil {
-		if r := new(wakeup.Request); t.request.CompareAndSwap(nil, r) {
-			// The channel keeps the runtime's ticker alive, so this waits for both to be dropped.
+		r := new(wakeup.Request)
+		if t.request.CompareAndSwap(nil, r) {
+			// The channel keeps the runtime's ticker alive, so the cleanup waits until both t and
+			// its channel have been dropped.
 			runtime.AddCleanup(t.std, (*wakeup.Request).Cancel, r)
 		}
 		now += int64(wakeup.Since(now))
@@ -79,7 +81,8 @@ func (t *Ticker) resetShort(now int64, d time.Duration) {
 	for range 3 {
 		t.std.Reset(d)
 		skew := wakeup.Since(now)
-		if now += int64(skew); skew <= maxSkew {
+		now += int64(skew)
+		if skew <= maxSkew {
 			break
 		}
 	}

@@ -39,6 +39,11 @@ func ReadReal() (Reading, bool) {
 	return Reading(now.Sub(Start)), HasMonotonic(now) && HasMonotonic(Start)
 }
 
+// StartPoller makes the runtime open its poller, if it has not yet. Call it before opening a
+// descriptor for that poller. The runtime needs two descriptors of its own, and ends the process if
+// the caller has taken one of the last two.
+func StartPoller() { time.AfterFunc(Never, func() {}).Stop() }
+
 // HasMonotonic reports whether t has a monotonic reading. time.Now gives none in a synctest bubble,
 // nor with the wall clock past 2157.
 func HasMonotonic(t time.Time) bool {

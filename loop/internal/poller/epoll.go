@@ -8,6 +8,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/tickloop/tickloop/loop/internal/gotime"
 	"github.com/tickloop/tickloop/loop/internal/tuner"
 	"github.com/tickloop/tickloop/timerfd"
 )
@@ -53,6 +54,7 @@ const (
 // NewEpoll returns a Poller on timerfds. On failure it leaves no descriptor open. A transient one
 // holds a goroutine in Wait only while the wall clock is watched or the wake-up is near.
 func NewEpoll(kernel Kernel, wake func(), transient bool) (Poller, error) {
+	gotime.StartPoller()
 	epfd, err := kernel.NewSet()
 	if err != nil {
 		return nil, err
@@ -150,7 +152,8 @@ func (p *epoll) setNeed(reason *atomic.Bool, need bool) {
 	if reason.Load() == need {
 		return
 	}
-	if reason.Store(need); !p.wantsWaiter() && p.waiting.Load() {
+	reason.Store(need)
+	if !p.wantsWaiter() && p.waiting.Load() {
 		_ = p.set.SetReadDeadline(time.Unix(1, 0)) // fails only once closed, which ends Wait too
 	}
 }

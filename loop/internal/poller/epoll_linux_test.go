@@ -197,7 +197,8 @@ func TestWallWatchAsksForAWaiterUnlessThereIsOne(t *testing.T) {
 	}
 	p.parked()
 	must(t, p.WatchWall(time.Now().Add(time.Hour)))
-	if wantNothing(t, p.wakes); p.NeedsWaiter() {
+	wantNothing(t, p.wakes)
+	if p.NeedsWaiter() {
 		t.Error("somebody waits, and NeedsWaiter is true")
 	}
 }
@@ -209,6 +210,11 @@ func TestTransientPollerHoldsAWaiterOnlyWhileItNeedsOne(t *testing.T) {
 	_ = p.Arm(nearWakeup, true) // the faulty timerfd never fires
 	results := p.parked()
 	_ = p.Arm(time.Hour, true)
+	p.want(results, 0)
+
+	_ = p.Arm(nearWakeup, true)
+	results = p.parked()
+	p.Disarm()
 	p.want(results, 0)
 
 	must(t, p.WatchWall(time.Now().Add(time.Hour)))

@@ -106,7 +106,8 @@ func TestDisarmAndCloseCancelTheWake(t *testing.T) {
 		for _, cancel := range []func(){p.Disarm, func() { must(t, p.close()) }} {
 			start := time.Now()
 			must(t, p.Arm(5*moment, true))
-			if cancel(); time.Since(start) > 4*moment {
+			cancel()
+			if time.Since(start) > 4*moment {
 				t.Skip("the machine stalled")
 			}
 			time.Sleep(5 * moment)

@@ -36,20 +36,20 @@ type shard struct {
 }
 
 // put inserts or moves r. It reports false, and removes r, if too many requests repeat.
-func (s *shard) put(r *Request, when int64, period time.Duration, spacing int32) bool {
+func (s *shard) put(r *Request, t terms) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.stopRepeating(r)
-	if period > 0 && !s.repeating.acquire(period) {
+	if t.period > 0 && !s.repeating.acquire(t.period) {
 		s.removeLocked(r)
 		return false
 	}
-	r.when, r.period, r.spacing = when, period, spacing
+	r.terms = t
 	if r.position == 0 {
-		r.key = when
+		r.key = t.when
 		s.pending.Push(r)
-	} else if when < r.key {
-		r.key = when
+	} else if t.when < r.key {
+		r.key = t.when
 		s.pending.Fix(int(r.position - 1))
 	}
 	return true
@@ -78,9 +78,20 @@ func (s *shard) stopRepeating(r *Request) {
 
 // A plan says what the pending requests need next.
 type plan struct {
-	previous int64 // the last wake-up
-	next     int64
-	wakeups  int // how many are still to come; 2 stands for any more
+	previous   int64 // the last wake-up
+	affordable int64 // when the budget can pay for another
+
+	next    int64
+	exempt  bool // next is for a request that is outside the budget
+	wakeups int  // how many are still to come; 2 stands for any more
+}
+
+// earliestFor returns the earliest wake-up that a request may have.
+func (p *plan) earliestFor(t terms) int64 {
+	if t.exempt {
+		return t.when
+	}
+	return max(t.when, p.previous+int64(t.spacing), p.affordable)
 }
 
 // advance drops or repeats the requests that are due at now, and adds the others to p.
@@ -94,13 +105,15 @@ func (s *shard) advance(now int64, p *plan) {
 		}
 		if r.when <= now {
 			s.removeLocked(r)
-		} else if r.key < r.when {
-			r.key = r.when
-			s.pending.Fix(0)
-		} else {
+			continue
+		}
+		if r.key == r.when {
 			break
 		}
+		r.key = r.when
+		s.pending.Fix(0)
 	}
+	// Give back the memory of a burst.
 	if cap(s.pending) > 1024 && len(s.pending) < cap(s.pending)/8 {
 		s.pending = slices.Clone(s.pending)
 	}
@@ -113,13 +126,15 @@ func (s *shard) advance(now int64, p *plan) {
 	}
 }
 
-// bringForward lowers p.next to suit the subtree at i. It visits only keys before p.next.
+// bringForward lowers p.next to suit the heap's subtree at i. It visits only keys before p.next.
 func (s *shard) bringForward(p *plan, i int) {
 	h := s.pending
 	if i >= len(h) || h[i].key >= p.next {
 		return
 	}
-	p.next = min(p.next, max(h[i].when, p.previous+int64(h[i].spacing)))
+	if at := p.earliestFor(h[i].terms); at < p.next {
+		p.next, p.exempt = at, h[i].exempt
+	}
 	s.bringForward(p, 2*i+1)
 	s.bringForward(p, 2*i+2)
 }

@@ -44,7 +44,8 @@ func TestConcurrentRequestsShareOneDescriptor(t *testing.T) {
 			for i := range 2000 {
 				d := time.Duration(i%50) * 10 * time.Microsecond
 				new(Request).After(d)
-				if shared.After(d); i%3 == 0 {
+				shared.After(d)
+				if i%3 == 0 {
 					shared.Cancel()
 				}
 			}

@@ -2,12 +2,10 @@ package wakeup
 
 import (
 	"math/rand/v2"
-	"os"
 	"sync"
 	"sync/atomic"
-	"time"
 
-	"github.com/tickloop/tickloop/timerfd"
+	"github.com/tickloop/tickloop/loop/internal/gotime"
 )
 
 // process is the one waker. It holds no descriptor or memory until the first request.
@@ -21,6 +19,7 @@ type waker struct {
 	shards    [16]shard
 	repeating repeating
 	setUp     sync.Once
+	budget    budget
 
 	// followUpAt is the time of the pending follow-up, or 0. A request that is due no sooner
 	// only has to be in its shard. It is cleared before the shards are read, so either that
@@ -30,7 +29,8 @@ type waker struct {
 	mu       sync.Mutex // guards the rest; taken before a shard's lock
 	system   alarms
 	alarmAt  int64 // 0 once the alarm is known to have gone off
-	previous int64 // when it last did
+	exempt   bool  // the alarm is set for a request that is outside the budget
+	previous int64 // when the alarm last went off
 }
 
 // alarms is what a waker needs from the kernel and the runtime.
@@ -42,25 +42,25 @@ type alarms interface {
 	setFollowUp(w *waker, when int64)
 }
 
-func (w *waker) set(r *Request, now int64, d, period time.Duration) {
-	when := now + int64(d)
-	if d <= 0 || when < now || when == never {
+func (w *waker) set(r *Request, now int64, t terms) {
+	if t.when <= now || t.when == gotime.Never {
 		r.Cancel()
 		return
 	}
-	if !w.shardOf(r).put(r, when, period, spacingFor(d, period)) || w.covers(when) {
+	if !w.shardOf(r).put(r, t) || w.covers(t) {
 		return
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if !w.covers(when) {
+	if !w.covers(t) {
 		w.replan()
 	}
 }
 
-func (w *waker) covers(when int64) bool {
+// covers reports whether a follow-up will come in time to plan for a request.
+func (w *waker) covers(t terms) bool {
 	at := w.followUpAt.Load()
-	return at != 0 && at <= when
+	return at != 0 && (at <= t.when || !t.exempt && at <= w.budget.next())
 }
 
 func (w *waker) shardOf(r *Request) *shard {
@@ -87,9 +87,12 @@ func (w *waker) replan() {
 	w.followUpAt.Store(0)
 	now := w.system.now()
 	if w.alarmAt != 0 && w.alarmAt <= now {
+		if !w.exempt {
+			w.budget.spend(w.alarmAt)
+		}
 		w.previous, w.alarmAt = w.alarmAt, 0
 	}
-	p := plan{previous: w.previous, next: never}
+	p := plan{previous: w.previous, affordable: w.budget.next(), next: gotime.Never}
 	for i := range w.shards {
 		w.shards[i].advance(now, &p)
 	}
@@ -97,7 +100,7 @@ func (w *waker) replan() {
 	case p.wakeups == 0:
 		return
 	case w.alarmAt == 0 || p.next < w.alarmAt:
-		w.alarmAt = p.next
+		w.alarmAt, w.exempt = p.next, p.exempt
 		w.system.setAlarm(p.next)
 	case p.next > w.alarmAt:
 		// The alarm is left early. A request that keeps moving later then costs one wake-up
@@ -108,37 +111,4 @@ func (w *waker) replan() {
 		w.system.setFollowUp(w, w.alarmAt)
 		w.followUpAt.Store(w.alarmAt)
 	}
-}
-
-// system implements alarms with a timerfd and a runtime timer.
-type system struct {
-	alarm    *timerfd.Timer
-	polled   *os.File // keeps the alarm in Go's poller, for the life of the process
-	followUp *time.Timer
-}
-
-func (*system) now() int64 { return int64(Since(0)) }
-
-// setAlarm ignores failure, such as a lack of descriptors: the timers are then as late as the
-// runtime makes them, and the next call tries again.
-func (s *system) setAlarm(when int64) {
-	if s.alarm == nil {
-		alarm, err := timerfd.New(timerfd.Monotonic)
-		if err != nil {
-			return
-		}
-		s.alarm, s.polled = alarm, os.NewFile(uintptr(alarm.Fd()), "timerfd")
-	}
-	_ = s.alarm.Arm(time.Duration(when-s.now()), 0)
-}
-
-// followUpLead puts the follow-up ahead of the caller's timer in the runtime's order. The
-// goroutine readied last runs first, and in a busy process the other waits for milliseconds.
-const followUpLead = 2 * time.Microsecond
-
-func (s *system) setFollowUp(w *waker, when int64) {
-	if s.followUp == nil {
-		s.followUp = time.AfterFunc(never, w.followUp)
-	}
-	s.followUp.Reset(time.Duration(when-s.now()) - followUpLead)
 }

@@ -26,8 +26,9 @@ func (f *fakeAlarms) now() int64                       { return f.clock }
 func (f *fakeAlarms) setAlarm(when int64)              { f.alarm = when; f.alarmsSet++ }
 func (f *fakeAlarms) setFollowUp(_ *waker, when int64) { f.followUpAt = when }
 
-func (f *fakeAlarms) after(r *Request, d time.Duration) { f.w.set(r, f.clock, d, 0) }
-func (f *fakeAlarms) every(r *Request, d time.Duration) { f.w.set(r, f.clock, d, d) }
+func (f *fakeAlarms) after(r *Request, d time.Duration)   { f.w.set(r, f.clock, once(f.clock, d)) }
+func (f *fakeAlarms) every(r *Request, d time.Duration)   { f.w.set(r, f.clock, every(f.clock, d)) }
+func (f *fakeAlarms) exactly(r *Request, d time.Duration) { f.w.set(r, f.clock, exactly(f.clock, d)) }
 
 func (f *fakeAlarms) pass(d time.Duration) {
 	end := f.clock + int64(d)
@@ -47,7 +48,7 @@ func (f *fakeAlarms) pass(d time.Duration) {
 	}
 }
 
-func TestEveryRequestGetsAWakeupWithinItsSpacing(t *testing.T) {
+func TestEveryRequestGetsAWakeupWithinItsSpacingOrTheBudgets(t *testing.T) {
 	type wanted struct {
 		Request
 		due           int64 // 0 if none
@@ -75,12 +76,13 @@ func TestEveryRequestGetsAWakeupWithinItsSpacing(t *testing.T) {
 			for i := range requests {
 				r := &requests[i]
 				for _, at := range append(f.wakeups, f.clock) {
-					if late := at - r.due; r.due != 0 && late > int64(spacingFor(r.delay, r.period)) {
+					if late := at - r.due; r.due != 0 && late > max(int64(spacingFor(r.delay)), rationedPrice) {
 						t.Fatalf("seed %d: a request for %v had no wake-up %v after it was due", seed, r.delay, time.Duration(late))
 					}
 					woke := at != f.clock || len(f.wakeups) > 0 && f.wakeups[len(f.wakeups)-1] == at
 					for woke && r.due != 0 && r.due <= at {
-						if r.due += int64(r.period); r.period == 0 {
+						r.due += int64(r.period)
+						if r.period == 0 {
 							r.due = 0
 						}
 					}
@@ -146,11 +148,13 @@ func TestRepeatingRequestsAreLimitedByPeriod(t *testing.T) {
 	if extra.position != 0 || requests[MaxRepeating-1].position == 0 {
 		t.Fatal("the limit is not MaxRepeating")
 	}
-	if f.every(extra, 200*time.Microsecond); extra.position == 0 {
+	f.every(extra, 200*time.Microsecond)
+	if extra.position == 0 {
 		t.Error("a request with another period was refused")
 	}
 	requests[0].Cancel()
-	if f.every(extra, time.Millisecond); extra.position == 0 {
+	f.every(extra, time.Millisecond)
+	if extra.position == 0 {
 		t.Error("a cancelled request kept its place")
 	}
 }
@@ -160,7 +164,8 @@ func TestDelaysThatNeedNoWakeup(t *testing.T) {
 	for _, d := range []time.Duration{0, -1, math.MinInt64, math.MaxInt64} {
 		var r Request
 		f.after(&r, time.Second)
-		if f.after(&r, d); r.position != 0 {
+		f.after(&r, d)
+		if r.position != 0 {
 			t.Errorf("a request for %v is pending", d)
 		}
 	}
@@ -169,17 +174,9 @@ func TestDelaysThatNeedNoWakeup(t *testing.T) {
 func TestRequestInABubbleDoesNothing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var r Request
-		if r.After(time.Millisecond); r.shard.Load() != nil {
+		r.After(time.Millisecond)
+		if r.shard.Load() != nil {
 			t.Error("the request reached the process's waker")
 		}
 	})
-}
-
-func TestTinyPeriodDoesNotSpin(t *testing.T) {
-	f := newFake()
-	f.every(new(Request), time.Nanosecond)
-	f.pass(time.Millisecond)
-	if want := int(time.Millisecond / minSpacing); len(f.wakeups) != want {
-		t.Errorf("%d wake-ups in a millisecond, want %d", len(f.wakeups), want)
-	}
 }

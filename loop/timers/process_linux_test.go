@@ -1,10 +1,14 @@
 package timers_test
 
 import (
+	"errors"
+	"log"
 	"os"
 	"os/exec"
 	"regexp"
 	"runtime"
+	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -51,26 +55,55 @@ func timerfds(t *testing.T) (infos []string) {
 	return infos
 }
 
-// punctual reports whether five waits of 300 µs took well under a millisecond each.
-// An idle scheduler that nothing wakes sleeps for a whole one; load only makes this false more often.
-func punctual(wait func(time.Duration)) bool {
-	start := time.Now()
-	for range 5 {
-		wait(300 * time.Microsecond)
+// alarmIsSet reports whether the process's timerfd is armed.
+func alarmIsSet(t *testing.T) bool {
+	infos := timerfds(t)
+	if len(infos) > 1 {
+		t.Fatalf("%d timerfds, want 1", len(infos))
 	}
-	return time.Since(start) < 3*time.Millisecond
+	return len(infos) == 1 && !strings.Contains(infos[0], "it_value: (0, 0)")
 }
 
-func TestEveryWaitCanBeatTheSchedulersMillisecond(t *testing.T) {
+// wantAlarmDuring checks that a short wait asks the kernel for a wake-up.
+func wantAlarmDuring(t *testing.T, name string, wait func(time.Duration)) {
+	t.Helper()
+	eventually(t, "the last wait's alarm to go off", func() bool { return !alarmIsSet(t) })
+	eventually(t, name+" to set the alarm", func() bool {
+		var waiting sync.WaitGroup
+		defer waiting.Wait()
+		waiting.Go(func() { wait(20 * time.Millisecond) })
+		time.Sleep(2 * time.Millisecond)
+		return alarmIsSet(t)
+	})
+}
+
+func TestEveryWaitAsksForAWakeup(t *testing.T) {
 	if !alone(t) {
 		return
 	}
 	for name, wait := range waits {
-		eventually(t, name+" to be punctual", func() bool { return punctual(wait) })
+		wantAlarmDuring(t, name, wait)
 	}
 }
 
-func TestTickerIsPunctualWhileItsChannelIsHeldAndThenStopsCosting(t *testing.T) {
+// A loaded machine can only lower the count.
+func TestEveryWaitKeepsToTheBudget(t *testing.T) {
+	if !alone(t) {
+		return
+	}
+	const perSecond, burst = 6000, 64
+	for name, wait := range waits {
+		count, start := 0, time.Now()
+		for ; time.Since(start) < 100*time.Millisecond; count++ {
+			wait(100 * time.Microsecond)
+		}
+		if took := time.Since(start); count > int(perSecond*took.Seconds())+burst {
+			t.Errorf("%s woke the process %d times in %v", name, count, took)
+		}
+	}
+}
+
+func TestTickerHasWakeupsWhileItsChannelIsHeldAndThenStopsCosting(t *testing.T) {
 	if !alone(t) {
 		return
 	}
@@ -79,9 +112,8 @@ func TestTickerIsPunctualWhileItsChannelIsHeldAndThenStopsCosting(t *testing.T) 
 		runtime.GC()
 		time.Sleep(5 * time.Millisecond)
 	}
-	eventually(t, "punctual ticks", func() bool { return punctual(func(time.Duration) { <-ticks }) })
-
-	ticks = nil
+	eventually(t, "a wake-up", func() bool { return alarmIsSet(t) })
+	<-ticks // the last use of the channel
 	eventually(t, "the wake-ups to end", func() bool { runtime.GC(); return staysDisarmed(t) })
 }
 
@@ -99,12 +131,9 @@ func TestStoppedOrSlowedTickerStopsCosting(t *testing.T) {
 
 // staysDisarmed looks often, since the timerfd is also disarmed for a moment after each wake-up.
 func staysDisarmed(t *testing.T) bool {
-	disarmed := regexp.MustCompile(`it_value: \(0, 0\)`)
 	for range 30 {
 		time.Sleep(time.Millisecond)
-		if infos := timerfds(t); len(infos) != 1 {
-			t.Fatalf("%d timerfds, want 1", len(infos))
-		} else if !disarmed.MatchString(infos[0]) {
+		if alarmIsSet(t) {
 			return false
 		}
 	}
@@ -143,5 +172,33 @@ func TestTimersWorkWithNoDescriptorToSpare(t *testing.T) {
 	if err := syscall.Setrlimit(syscall.RLIMIT_NOFILE, &limit); err != nil {
 		t.Fatal(err)
 	}
-	eventually(t, "Sleep to become punctual", func() bool { return punctual(timers.Sleep) })
+	wantAlarmDuring(t, "Sleep", timers.Sleep)
+}
+
+const firstWaitVariable = "TIMERS_TEST_FIRST_WAIT"
+
+// The child of the next test runs here, before package testing makes the runtime open its poller.
+func init() {
+	wait := waits[os.Getenv(firstWaitVariable)]
+	if wait == nil {
+		return
+	}
+	firstFree, err := syscall.Dup(0)
+	limit := syscall.Rlimit{Cur: uint64(firstFree) + 2, Max: uint64(firstFree) + 2}
+	if err := errors.Join(err, syscall.Close(firstFree), syscall.Setrlimit(syscall.RLIMIT_NOFILE, &limit)); err != nil {
+		log.Fatal(err)
+	}
+	wait(time.Millisecond)
+	os.Exit(0)
+}
+
+func TestFirstWaitLeavesTheLastTwoDescriptorsToTheRuntime(t *testing.T) {
+	t.Parallel()
+	for name := range waits {
+		cmd := exec.Command(os.Args[0])
+		cmd.Env = append(os.Environ(), firstWaitVariable+"="+name, "GORACE=atexit_sleep_ms=0")
+		if out, err := cmd.CombinedOutput(); err != nil {
+			t.Errorf("%s: %v\n%.200s", name, err, out)
+		}
+	}
 }

@@ -1,0 +1,54 @@
+package wakeup
+
+import (
+	"time"
+
+	"github.com/tickloop/tickloop/loop/internal/gotime"
+	"github.com/tickloop/tickloop/loop/internal/nap"
+	"github.com/tickloop/tickloop/loop/internal/tuner"
+)
+
+// shortestNap is about what a nap takes at the least. The scheduler often ends a shorter sleep
+// before its thread has gone to sleep at all.
+const shortestNap = 10 * time.Microsecond
+
+var sleepTuner tuner.Tuner
+
+// Sleep is time.Sleep with a wake-up from the budget, for a d of less than a second or so.
+func Sleep(d time.Duration) {
+	start, ok := Now()
+	if !ok {
+		time.Sleep(d)
+		return
+	}
+	if d < shortestNap || !napFor(start, d) {
+		park(start, d)
+	}
+}
+
+func napFor(start int64, d time.Duration) bool {
+	end := max(start+int64(d), process.budget.next())
+	if !nap.Until(gotime.Reading(start), gotime.Reading(end)) {
+		return false
+	}
+	process.budget.spend(end)
+	return true
+}
+
+func park(start int64, d time.Duration) {
+	// Nothing says which timer ends a sleep, but while goroutines queue it is the runtime's.
+	busy := nap.Busy(gotime.Reading(start))
+	request, plan := new(Request), sleepTuner.Plan(d)
+	request.At(start, d-plan.Early+plan.Fallback)
+	// The runtime's timer must be due by the wake-up, so it gets only what is left of d.
+	// That is never zero, for which time.Sleep would not yield.
+	time.Sleep(max(d-plan.Early-Since(start), 1))
+	late := Since(start) - d
+	if late < plan.Fallback {
+		request.Cancel()
+	}
+	sleepTuner.Woke(plan, late, busy)
+	for late < 0 { // seldom, and for no more than tuner.MaxEarly
+		late = Since(start) - d
+	}
+}

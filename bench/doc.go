@@ -112,12 +112,6 @@
 // on 16 connections for two seconds, from half a second before the first expiry, without waiting for
 // replies. Peak RSS is the server's, and is known on Linux only.
 //
-// 27, pacer: packets of 1,200 bytes for one second, on Linux only. The receiver is another process,
-// which reads once a millisecond so as not to take the sender's core. Lateness is read just before
-// each write. Each flow has a fixed period and a random phase. The peer keeps its flows in a heap;
-// when it wakes late it sends all that are due, so it also wakes less often. The pacer on Fd yields
-// every 8 ms, as docs/local.md advises.
-//
 // 28, vegeta: each measurement copies v12.13.0 from the module cache to a temporary directory,
 // runs usetimers there or not, builds it, and lets it send for a second to a minimal server on
 // loopback. It needs the go command, and on first use the module proxy.

@@ -59,9 +59,9 @@ func costRows(s Size) []Row {
 	many := s.count(1e6)
 	heap := func(e workload.Engine) workload.Func { return workload.HeapPending(e, many) }
 	return []Row{
-		withUnordered(startStopRow(s, "1", "Start + stop", 1, 3), startStop(s, many, 1)(workload.Unordered)),
+		withUnordered(startStopRow(s, "1", "Start + stop", 1, 2.2), startStop(s, many, 1)(workload.Unordered), times(1/1.25)),
 		startStopRow(s, "2", "Start + stop from 2 goroutines", 2, 2.5),
-		withUnordered(embeddedRow(s), startStop(s, many, 1)(workload.UnorderedEmbedded)),
+		withUnordered(embeddedRow(s), startStop(s, many, 1)(workload.UnorderedEmbedded), noTarget),
 		resetRow("4", "Reset to later", resetLater, s.count(1e4), s.steps(2e6), 1.4),
 		resetRow("5", "Reset at random", resetRandom, many, s.steps(1e6), 1.2),
 		touchRow(s),
@@ -70,10 +70,12 @@ func costRows(s Size) []Row {
 	}
 }
 
-// withUnordered adds the ratio of a stand-in that does only what a timer with a lock must.
-func withUnordered(r Row, run workload.Func) Row {
+// withUnordered adds a stand-in that does only what a timer with a lock must, and holds Epoll to
+// a target against it.
+func withUnordered(r Row, run workload.Func, target report.Target) Row {
 	r.add("", unordered, run)
 	r.compare(cpuPerStep, unordered, std, noTarget)
+	r.compare(cpuPerStep, epoll, unordered, target)
 	return r
 }
 
@@ -85,7 +87,7 @@ func embeddedRow(s Size) Row {
 	r.add("", std, on(workload.StdReused))
 	r.add("", wheel, on(workload.LoopEmbedded(onWheel)))
 	r.addEngines("", on, bare)
-	r.compareBackends(cpuPerStep, times(1.5))
+	r.compareBackends(cpuPerStep, times(1.1))
 	r.compare(cpuPerStep, bare, "", atMost(14))
 	for _, side := range []string{epoll, wheel} {
 		r.compare(measure{"allocations", "", workload.Allocs, report.Allocations}, side, "", atMost(0))

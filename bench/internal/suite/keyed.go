@@ -14,6 +14,7 @@ const (
 	localQueue   = "local"
 	byChannel    = "local-c"
 	byDescriptor = "local-fd"
+	byWait       = "local-wait"
 	expiryMap    = "expiry"
 	ttlCache     = "ttlcache"
 	otter        = "otter"
@@ -33,11 +34,12 @@ func keyedRows(s Size) []Row { return []Row{localRow(s), expiryRow(s), sessionRo
 // addSignals adds a workload for each way to wait for a queue, and returns those sides.
 func (r *Row) addSignals(variant string, on func(workload.Signal) workload.Func) []string {
 	r.add(variant, byChannel, on(workload.ByChannel))
+	r.add(variant, byWait, on(workload.ByWait))
 	if runtime.GOOS != "linux" {
-		return []string{byChannel}
+		return []string{byWait, byChannel}
 	}
 	r.add(variant, byDescriptor, on(workload.ByDescriptor))
-	return []string{byDescriptor, byChannel}
+	return []string{byDescriptor, byWait, byChannel}
 }
 
 func localRow(s Size) Row {
@@ -128,24 +130,5 @@ func sessionRow(s Size) Row {
 	r.compare(timeOf("latency: p99.9", "", workload.Percentile(workload.FarTail)), expiryMap, std, times(20))
 	r.compare(timeOf("latency: worst", "", workload.Percentile(100)), expiryMap, std, noTarget)
 	r.compare(measure{"peak RSS", "", workload.PeakRSS, report.Megabytes}, expiryMap, std, times(5))
-	return r
-}
-
-func pacerRow(s Size) Row {
-	r := Row{ID: "27", Title: "A UDP pacer in one goroutine: one flow at 5,000 packets a second, and 1,000 flows at 50,000"}
-	if runtime.GOOS != "linux" {
-		return r
-	}
-	add := func(label, variant string, flows int, gap time.Duration, cpu report.Target) {
-		on := func(p workload.Pacer) workload.Func { return workload.PacePackets(p, flows, gap, s.span(time.Second)) }
-		r.add(variant, std, on(workload.StdPacer))
-		for _, side := range r.addSignals(variant, func(signal workload.Signal) workload.Func { return on(workload.LocalPacer(signal)) }) {
-			r.compare(timeOf(label+": lateness p50", variant, workload.Percentile(50)), side, std, times(20))
-			r.compare(timeOf(label+": lateness p99", variant, workload.Percentile(99)), side, std, times(5))
-			r.compare(timeOf(label+": CPU per packet", variant, workload.CPU), side, std, cpu)
-		}
-	}
-	add("one flow", oneFlow, 1, 200*time.Microsecond, times(1/1.5))
-	add("1,000 flows", manyFlows, 1000, 20*time.Microsecond, noTarget)
 	return r
 }

@@ -64,6 +64,7 @@ func Targets(s Size) []Row {
 		[]Row{bulkRow(s)},
 		[]Row{heldUpRow(s)},
 		timersRows(s),
+		[]Row{otherProgramsRow(s)},
 		keyedRows(s),
 		[]Row{durableRow(s)},
 	)

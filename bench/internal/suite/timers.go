@@ -1,6 +1,7 @@
 package suite
 
 import (
+	"strings"
 	"time"
 
 	"github.com/tickloop/tickloop/bench/internal/report"
@@ -23,7 +24,7 @@ func timersRow(s Size) Row {
 	}
 	many, few, near := s.count(1e6), s.count(1e4), times(1/1.25)
 	reset := resetLater(few, s.steps(4e5))
-	cost("AfterFunc + Stop, "+short(many)+" resident", "start-stop", startStop(s, many, 1), workload.PackageTimers, workload.Std, times(2))
+	cost("AfterFunc + Stop, "+short(many)+" resident", "start-stop", startStop(s, many, 1), workload.PackageTimers, workload.Std, times(1.7))
 	cost("Reset of an AfterFunc", "reset-func", reset, workload.PackageTimers, workload.Std, near)
 
 	churn := func(e workload.Engine) workload.Func {
@@ -44,6 +45,15 @@ func timersRow(s Size) Row {
 	}
 	sleeps(idle, times(8))
 	r.compare(timeOf("Sleep, idle: CPU each", idle, workload.CPU), dropIn, std, noTarget)
+	for _, way := range workload.OtherWaits {
+		variant := idle + "-" + strings.ToLower(way.Name)
+		r.add(variant, dropIn, workload.Lateness(workload.SleepChain(way.Wait), workload.Idle, s.steps(150)))
+		r.Comparisons = append(r.Comparisons, report.Comparison{
+			Label: way.Name + ", idle: p50", Unit: report.Nanoseconds, Target: times(8),
+			Ours: timeOf("", variant, workload.Percentile(50)).of(dropIn),
+			Peer: timeOf("", idle, workload.Percentile(50)).of(std),
+		})
+	}
 	sleeps(channels, times(1/1.5))
 	sleeps(saturated, times(1/1.5))
 

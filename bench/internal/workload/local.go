@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"context"
 	"time"
 
 	"github.com/tickloop/tickloop/loop/local"
@@ -50,6 +51,11 @@ func ByChannel(q *local.Queue[int]) (func() error, error) {
 			return err
 		}
 	}, nil
+}
+
+// ByWait is the [Signal] of Queue.Wait.
+func ByWait(q *local.Queue[int]) (func() error, error) {
+	return func() error { return q.Wait(context.Background()) }, nil
 }
 
 // LocalChain is the [Chain] of a goroutine that owns a queue with one timer.

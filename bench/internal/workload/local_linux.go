@@ -10,7 +10,7 @@ import (
 	"github.com/tickloop/tickloop/loop/local"
 )
 
-// ByDescriptor is the [Signal] of poll(2) on Fd. It yields now and again, as docs/local.md advises.
+// ByDescriptor is the [Signal] of poll(2) on Fd. It yields now and again, as docs/pacing.md advises.
 func ByDescriptor(q *local.Queue[int]) (func() error, error) {
 	fd, err := q.Fd()
 	watched := []unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"runtime"
+	"sync/atomic"
 	"time"
 
 	"github.com/tickloop/tickloop/loop/local"
@@ -29,13 +31,29 @@ func (signal Signal) pace(due []time.Time, packets int, send func(int) error) er
 	wait, err := signal(q)
 	for ; err == nil; err = wait() {
 		for t := range q.Due(time.Now()) {
-			if err, packets = send(t.Value), packets-1; err != nil || packets == 0 {
+			packets--
+			if err := send(t.Value); err != nil || packets == 0 {
 				return err
 			}
 			q.ResetAt(t, due[t.Value])
 		}
 	}
 	return err
+}
+
+// SleepPacer sleeps until each packet of a single flow is due.
+func SleepPacer(sleep func(time.Duration) error) Pacer {
+	return func(due []time.Time, packets int, send func(int) error) error {
+		for range packets {
+			if err := sleep(time.Until(due[0])); err != nil {
+				return err
+			}
+			if err := send(0); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
 }
 
 // StdPacer has a heap of flows, and one time.Timer in a select.
@@ -73,6 +91,56 @@ func (h *flowHeap) Less(i, j int) bool { return h.due[h.order[i]].Before(h.due[h
 func (h *flowHeap) Swap(i, j int)      { h.order[i], h.order[j] = h.order[j], h.order[i] }
 func (h *flowHeap) Push(flow any)      { h.order = append(h.order, flow.(int)) }
 func (h *flowHeap) Pop() any           { panic("flows never end") }
+
+// Steps is the metric of the work that other goroutines did each second.
+const Steps = "steps/s"
+
+// HalfBusy is f in a process whose every core is busy for 50 ms in each 100. While it is, two
+// goroutines for each core compute for 20 µs at a time, and yield in between.
+func HalfBusy(f Func) Func {
+	const period = 100 * time.Millisecond
+	return func(env Env) (Sample, error) {
+		var steps atomic.Int64
+		start := time.Now()
+		for range 2 * runtime.GOMAXPROCS(0) {
+			go func() {
+				for {
+					if phase := time.Since(start) % period; phase >= period/2 {
+						time.Sleep(period - phase)
+					}
+					compute(20 * time.Microsecond)
+					steps.Add(1)
+					runtime.Gosched()
+				}
+			}()
+		}
+		// The steps are read in the idle half of each period, so that they cover whole periods.
+		var counts []int64
+		var s Sample
+		ended := make(chan error)
+		go func() {
+			var err error
+			s, err = f(env)
+			ended <- err
+		}()
+		for next := start.Add(period * 3 / 4); ; next = next.Add(period) {
+			select {
+			case <-time.After(time.Until(next)):
+				counts = append(counts, steps.Load())
+			case err := <-ended:
+				if err != nil {
+					return nil, err
+				}
+				periods := len(counts) - 1
+				if periods < 1 {
+					return nil, fmt.Errorf("the measurement ended within two periods of %v", period)
+				}
+				s[Steps] = float64(counts[periods]-counts[0]) / float64(periods) / period.Seconds()
+				return s, nil
+			}
+		}
+	}
+}
 
 // PacePackets measures how late each packet is handed to a UDP socket, which another process
 // reads. The packets are a mean of gap apart; each flow has a fixed period and a random phase.

@@ -79,6 +79,25 @@ func SleepChain(sleep func(time.Duration)) Chain {
 	}
 }
 
+// OtherWaits are the ways to wait with package timers, apart from Sleep.
+var OtherWaits = []struct {
+	Name string
+	Wait func(time.Duration)
+}{
+	{"After", func(d time.Duration) { <-timers.After(d) }},
+	{"NewTimer", func(d time.Duration) { <-timers.NewTimer(d).C }},
+	{"AfterFunc", func(d time.Duration) {
+		done := make(chan struct{})
+		timers.AfterFunc(d, func() { close(done) })
+		<-done
+	}},
+	{"NewTicker", func(d time.Duration) {
+		ticker := timers.NewTicker(d)
+		defer ticker.Stop()
+		<-ticker.C
+	}},
+}
+
 // UnreadTickers measures the process for span while it holds n tickers that nobody reads.
 func UnreadTickers(engine Engine, n int, period, span time.Duration) Func {
 	return func(env Env) (Sample, error) {

@@ -2,9 +2,6 @@ package workload
 
 import (
 	"bufio"
-	"bytes"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -17,10 +14,7 @@ import (
 	"time"
 )
 
-const (
-	vegetaModule  = "github.com/tsenart/vegeta/v12@v12.13.0"
-	libraryModule = "github.com/tickloop/tickloop"
-)
+const vegetaModule = "github.com/tsenart/vegeta/v12@v12.13.0"
 
 // Vegeta builds the load generator of that name, moved to package timers if rewritten, and has it
 // send rate requests a second for span to a server in this process. It measures how far each gap
@@ -115,55 +109,14 @@ func (s *arrivalServer) close() (arrivals []time.Duration) {
 	return s.arrivals
 }
 
-// buildVegeta works on a copy in dir. Both sides require the library, so that they are built with
-// the same versions of Go and of every module.
 func buildVegeta(dir string, rewritten bool) (program string, err error) {
-	library, err := moduleDir("", "list", "-m", "-json", libraryModule)
-	if err != nil {
-		return "", fmt.Errorf("this row must be run from within the checkout: %w", err)
-	}
-	source, err := moduleDir(dir, "mod", "download", "-json", vegetaModule)
-	if err != nil {
-		return "", err
-	}
-	if err := os.CopyFS(dir, os.DirFS(source)); err != nil {
-		return "", err
-	}
-	if _, err := goCommand(dir, "mod", "edit", "-go=1.25.0", "-require="+libraryModule+"@v0.0.0", "-replace="+libraryModule+"="+library); err != nil {
+	if err := copyModule(dir, vegetaModule); err != nil {
 		return "", err
 	}
 	if rewritten {
-		changed, err := goCommand(dir, "run", "-mod=mod", libraryModule+"/loop/timers/cmd/usetimers", "./...")
-		if err != nil {
+		if err := useTimers(dir, "./...", filepath.Join("lib", "attack.go")); err != nil {
 			return "", err
 		}
-		if !bytes.Contains(changed, []byte(filepath.Join("lib", "attack.go"))) {
-			return "", errors.New("the rewriting left vegeta's pacing as it was")
-		}
 	}
-	program = filepath.Join(dir, "vegeta.exe")
-	_, err = goCommand(dir, "build", "-mod=mod", "-buildvcs=false", "-ldflags=-s -w", "-o", program, ".")
-	return program, err
-}
-
-// moduleDir runs a go command that describes a module, and returns the module's directory.
-func moduleDir(dir string, args ...string) (string, error) {
-	out, err := goCommand(dir, args...)
-	if err != nil {
-		return "", err
-	}
-	var module struct{ Dir string }
-	err = json.Unmarshal(out, &module)
-	return module.Dir, err
-}
-
-func goCommand(dir string, args ...string) ([]byte, error) {
-	var stderr bytes.Buffer
-	cmd := exec.Command("go", args...)
-	cmd.Dir, cmd.Stderr = dir, &stderr
-	out, err := cmd.Output()
-	if err != nil {
-		return nil, fmt.Errorf("go %s: %w: %s%s", strings.Join(args, " "), err, &stderr, out)
-	}
-	return out, nil
+	return buildProgram(dir, ".")
 }

@@ -72,7 +72,7 @@ func (j *Job) Last() time.Time { return j.core().Last() }
 //
 // A restart knows only the newest schedule. If runs of an earlier one are unfinished, it makes one
 // run for them. That run has the oldest one's time, to the second, unless the new schedule has had a
-// time since then: it then has the latest such time before the Reschedule.
+// time since then or counts from Since: it then has the time of the Reschedule.
 //
 // A job that is restarted with [StartPaused] keeps an unfinished run for Resume. Where the
 // schedule counts from Since, that moves it earlier by less than a second.

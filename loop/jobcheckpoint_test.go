@@ -314,3 +314,51 @@ func TestShutdownWaitsForABlockedTrigger(t *testing.T) {
 		tr.wantStarts(t, "")
 	})
 }
+
+func TestJobRestartAfterARescheduleInMidRunMakesUpThatRunAlone(t *testing.T) {
+	schedule := func(build func(*jobTrace) trigger.Trigger) func(*Loop, *Job, *jobTrace) func(...JobOption) {
+		return func(l *Loop, j *Job, tr *jobTrace) func(...JobOption) {
+			jobOK(j.Reschedule(build(tr)))
+			return func(opts ...JobOption) { jobMust(l.Schedule(build(tr), tr.work(0), opts...)) }
+		}
+	}
+	for want, reschedule := range map[string]func(*Loop, *Job, *jobTrace) func(...JobOption){
+		"2h0m0s 3h0m0s":   schedule(func(*jobTrace) trigger.Trigger { return jobCron("0 3 * * *") }),
+		"2h0m0s 3h10m0s":  schedule(func(tr *jobTrace) trigger.Trigger { return trigger.At(tr.at(190 * time.Minute)) }),
+		"2h35m0s 3h20m0s": schedule(func(*jobTrace) trigger.Trigger { return jobCron("20 * * * *") }),
+		"2h35m0s 3h25m0s": schedule(func(*jobTrace) trigger.Trigger { return trigger.Must(trigger.Every(50 * time.Minute)) }),
+		"2h35m0s 3h15m0s": func(l *Loop, j *Job, tr *jobTrace) func(...JobOption) {
+			jobOK(j.RescheduleEvery(40 * time.Minute))
+			return func(opts ...JobOption) { jobMust(l.Every(40*time.Minute, tr.work(0), opts...)) }
+		},
+	} {
+		inFakeTime(t, func(t *testing.T, open opener) {
+			l, tr := open(), newJobTrace()
+			j := jobMust(l.Schedule(jobCron("0 2 * * *"), newJobTrace().work(time.Hour)))
+			pass(155 * time.Minute)
+			restart := reschedule(open(), j, tr)
+			pass(time.Minute)
+			restart(jobRestart(l, j), CatchUp(100))
+			pass(54 * time.Minute)
+			tr.wantScheduled(t, want)
+		})
+	}
+}
+
+func TestJobRestartedPausedKeepsItsUnfinishedRun(t *testing.T) {
+	jobOnBothClocks(t, func(t *testing.T, open opener, add jobAdder) {
+		l, tr := open(), newJobTrace()
+		j := add(l, time.Hour, newJobTrace().work(time.Hour))
+		pass(time.Hour)
+		jobOK(j.Pause())
+		for range 2 {
+			since := jobRestart(l, j)
+			l = open()
+			j = add(l, time.Hour, tr.work(0), since, StartPaused())
+			pass(time.Hour)
+		}
+		jobOK(j.Resume())
+		pass(time.Hour)
+		tr.wantScheduled(t, "1h0m0s 4h0m0s")
+	})
+}

@@ -2,6 +2,7 @@ package loop
 
 import (
 	"errors"
+	"slices"
 	"testing"
 	"time"
 
@@ -142,5 +143,81 @@ func TestJobsAreAllReviewedAfterAStepBack(t *testing.T) {
 				t.Fatalf("Next is %v and Checkpoint %v", j.Next(), j.Checkpoint())
 			}
 		}
+	})
+}
+
+func TestJobPassesOverOnlyWhatItRanUnderAClockThatWasAhead(t *testing.T) {
+	for name, c := range map[string]struct {
+		period, ahead time.Duration
+	}{
+		"hours":     {5 * time.Minute, 3 * time.Hour},
+		"months":    {jobDay, 60 * jobDay},
+		"centuries": {jobDay, 280 * jobYear},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inFakeTime(t, func(t *testing.T, open opener) {
+				var log logBook
+				l, tell := new(jobClock).openTold(open, log.option())
+				endless, ending := newJobTrace(), newJobTrace()
+				every := func(opts ...trigger.Option) trigger.Trigger {
+					return trigger.Must(trigger.Every(c.period, append(opts, trigger.Start(endless.at(c.period)))...))
+				}
+				jobMust(l.Schedule(every(), endless.work(0)))
+				j := jobMust(l.Schedule(every(trigger.End(endless.at(20*c.period))), ending.work(0)))
+				pass(c.period + time.Minute)
+				tell(c.ahead)
+				pass(5 * time.Second)
+				if !j.Next().IsZero() || j.Err() != nil {
+					t.Errorf("past its End, the job has Next %v and Err %v", j.Next(), j.Err())
+				}
+				tell(-c.ahead)
+				pass(99 * c.period)
+
+				// The run for the latest occurrence under the wrong clock came second, and not again.
+				for tr, count := range map[*jobTrace]time.Duration{endless: 100, ending: 20} {
+					runs := tr.runs()
+					want := []time.Time{tr.at(c.period), runs[1]}
+					for k := time.Duration(2); k <= count; k++ {
+						if due := tr.at(k * c.period); !due.Equal(runs[1]) {
+							want = append(want, due)
+						}
+					}
+					if !slices.EqualFunc(runs, want, time.Time.Equal) || runs[1].Before(tr.at(20*c.period)) {
+						t.Errorf("runs for %v, want %v", runs, want)
+					}
+				}
+				jobWantEnded(t, j, ErrFinished)
+				if log.count("ahead of the clock") != 1 {
+					t.Errorf("log %q", log.String())
+				}
+			})
+		})
+	}
+}
+
+func TestJobEndsOnceAStepPastItsEndIsBelieved(t *testing.T) {
+	for step, doubt := range map[time.Duration]time.Duration{2 * time.Hour: 2 * time.Hour, jobYear: jobDay} {
+		inFakeTime(t, func(t *testing.T, open opener) {
+			l, tell := new(jobClock).openTold(open)
+			tr := newJobTrace()
+			j := jobMust(l.Schedule(trigger.Must(trigger.Every(time.Minute, trigger.End(tr.at(time.Hour)))), tr.work(0)))
+			once := jobMust(l.Schedule(trigger.At(tr.at(time.Hour)), jobNothing))
+			tell(step)
+			jobWantEnded(t, once, ErrFinished)
+			<-j.Done()
+			jobWantTime(t, "the end", time.Now(), tr.at(doubt))
+			tr.wantScheduled(t, "1h0m0s")
+		})
+	}
+}
+
+func TestJobAddedUnderAClockHoursAheadGoesOn(t *testing.T) {
+	inFakeTime(t, func(t *testing.T, open opener) {
+		l, tell := new(jobClock).openTold(open, new(logBook).option())
+		tr := newJobTrace()
+		jobMust(l.Schedule(trigger.Must(trigger.Every(5*time.Minute)), tr.work(0)))
+		tell(-3 * time.Hour)
+		pass(10 * time.Minute)
+		tr.wantStarts(t, "5m0s 10m0s")
 	})
 }

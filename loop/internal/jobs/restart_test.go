@@ -20,10 +20,12 @@ import (
 // Two programs get the same job and the same calls at the same moments. One is never interrupted.
 // The other is closed or killed at random, and restarted from the checkpoint that it stored.
 //
-// A job that may skip is restarted at any moment when it has no run, and the two must make the very
-// same calls. A run that is cut off and repeated keeps its job busy for longer, so only a job that
-// skips nothing can be compared after a restart in the middle of one. It must complete every
-// occurrence, and may repeat or add only those that lay between its oldest unfinished run and a restart.
+// It is restarted at any moment: idle or in mid-run, paused or not, before or after a Reschedule.
+//
+// Every restart must take up an unfinished run, and complete no occurrence twice unless it lay between
+// the stored checkpoint and that restart. A job that skips nothing must also complete every occurrence.
+// For a job that may skip, the two programs must make the very same calls. A run that is cut off and
+// repeated keeps its job busy for longer, so those calls are compared again once both programs are idle.
 
 var restartSeeds = flag.Uint64("restart.seeds", 200, "how many scenarios the restart model plays")
 
@@ -49,6 +51,7 @@ func TestRestartsAgreeWithAnUninterruptedRun(t *testing.T) {
 type plan struct {
 	kind   planKind
 	period time.Duration
+	jitter time.Duration   // of kept
 	kept   trigger.Trigger // for the kinds that are not rebuilt at each start
 }
 
@@ -82,14 +85,25 @@ type scenario struct {
 	groupLimit   int
 	skipsNothing bool
 
-	plan        plan
-	paused      bool
-	rescheduled bool // since the last restart
+	plan          plan
+	paused        bool
+	shifted       bool // a paused restart may have moved the schedule by less than a second
+	rescheduledAt time.Time
+	errs          []error
 
 	steady, restarted program
 	steps             []string
-	changes, extras   []time.Time    // see noteChange; and when RunNow was called
-	reopened          [][2]time.Time // from a restart's oldest unfinished run to that restart
+	changes, extras   []time.Time // see noteChange; and when RunNow was called
+	reopened          []window    // from a restart's checkpoint to that restart
+	merged            []window    // the unfinished runs of replaced schedules, for which a restart made one
+	apart             []window    // the programs may make different calls; the last may be open
+}
+
+// window is the times from from to to, or with a zero to, all from from on.
+type window struct{ from, to time.Time }
+
+func within(windows []window, t time.Time) bool {
+	return slices.ContainsFunc(windows, func(w window) bool { return !t.Before(w.from) && (w.to.IsZero() || !t.After(w.to)) })
 }
 
 func newScenario(seed uint64) *scenario {
@@ -122,11 +136,11 @@ func (s *scenario) drawPlan() plan {
 	}
 	p.kept = must(trigger.Cron(fmt.Sprintf("*/%d * * * * *", p.period/time.Second)))
 	if p.kind == byKeptJitter { // also wide enough for occurrences to pass each other
-		wide := []time.Duration{reach, 2 * p.period}[s.rng.IntN(2)]
+		p.jitter = []time.Duration{reach, 2 * p.period}[s.rng.IntN(2)]
 		if s.skipsNothing {
-			wide = reach
+			p.jitter = reach
 		}
-		p.kept = must(trigger.Unmarshal(must(trigger.Marshal(must(trigger.Jitter(p.kept, wide, trigger.Seed(s.seed)))))))
+		p.kept = must(trigger.Unmarshal(must(trigger.Marshal(must(trigger.Jitter(p.kept, p.jitter, trigger.Seed(s.seed)))))))
 	}
 	return p
 }
@@ -137,12 +151,15 @@ func (s *scenario) play() {
 	s.restarted.begin()
 	for time.Now().Before(s.calm) {
 		pass(s.upTo(20 * time.Second))
+		s.rejoin()
 		switch choice := s.rng.IntN(12); {
 		case choice == 0 || choice < 4 && s.paused:
 			s.setPaused(!s.paused)
 		case choice == 1:
 			s.noteChange()
-			s.plan, s.rescheduled = s.drawPlan(), true
+			// Jitter may have run an occurrence early, which the next schedule has too.
+			s.reopened = append(s.reopened, window{time.Now(), time.Now().Add(s.plan.jitter)})
+			s.plan, s.rescheduledAt = s.drawPlan(), time.Now()
 			s.both(fmt.Sprint("reschedule ", s.plan.kind, s.plan.period), func(j *Job) error {
 				if s.plan.kind == byEvery {
 					return j.RescheduleEvery(s.plan.period)
@@ -158,6 +175,7 @@ func (s *scenario) play() {
 	}
 	s.setPaused(false)
 	pass(5 * time.Minute)
+	s.rejoin()
 	s.steady.scheduler.shut()
 	s.restarted.scheduler.shut()
 }
@@ -169,7 +187,7 @@ func (s *scenario) note(step string) {
 // noteChange is for a schedule whose moves are random. An occurrence near a change may then fall on
 // one side of it in one program, and on the other side in the other.
 func (s *scenario) noteChange() {
-	if s.plan.kind == byRebuiltJitter || s.plan.kind == byEvery && s.options.Spread > 0 {
+	if s.plan.kind == byRebuiltJitter || s.plan.kind == byEvery && s.options.Spread > 0 || s.shifted {
 		s.changes = append(s.changes, time.Now())
 	}
 }
@@ -184,6 +202,22 @@ func (s *scenario) both(step string, call func(*Job) error) {
 	}
 }
 
+// rejoin ends the time in which the programs may differ, once both are idle.
+func (s *scenario) rejoin() {
+	last := len(s.apart) - 1
+	if last < 0 || !s.apart[last].to.IsZero() || s.paused || len(s.steady.runs())+len(s.restarted.runs()) > 0 {
+		return
+	}
+	want, got := s.steady.job.Status().Next, s.restarted.job.Status().Next
+	switch off := want.Sub(got).Abs() % s.plan.period; {
+	case want.Equal(got):
+		s.apart[last].to = time.Now()
+	case s.options.FixedDelay && s.plan.kind == byEvery:
+	case !s.shifted || min(off, s.plan.period-off) >= time.Second:
+		s.errs = append(s.errs, fmt.Errorf("at %v the next time is %v, want %v", time.Since(s.start), got, want))
+	}
+}
+
 func (s *scenario) setPaused(paused bool) {
 	if s.paused = paused; paused {
 		s.both("pause", (*Job).Pause)
@@ -193,26 +227,55 @@ func (s *scenario) setPaused(paused bool) {
 }
 
 func (s *scenario) restart() {
-	p := &s.restarted
-	oldest, busy := p.oldestUnfinished()
-	// The two stated limits: a run of a schedule that was replaced, and one that a pause holds on a
-	// schedule without fixed times, cannot be found again.
-	if busy && (!s.skipsNothing || s.rescheduled || s.paused && s.plan.kind != byCron) {
-		return
-	}
-	// No AfterRun follows a run that Grace drops, so a kill would find the checkpoint not yet stored.
-	p.killed = s.rng.IntN(2) == 0 && s.options.Grace == 0
-	s.rescheduled = false
-	s.note(fmt.Sprint("restart, killed ", p.killed, ", busy ", busy))
+	p, now := &s.restarted, time.Now()
+	runs := p.runs()
+	unfinished := slices.DeleteFunc(slices.Clone(runs), func(r jobstate.Run) bool { return r.Manual })
+	p.killed = s.rng.IntN(2) == 0
+	s.note(fmt.Sprint("restart, killed ", p.killed, ", runs ", len(runs)))
+	unstored := !p.stored.Equal(p.job.Checkpoint()) // no AfterRun follows a skip, or a run that Grace drops
 	p.scheduler.shut()
 	p.store()
 	if s.skipsNothing && s.rng.IntN(3) == 0 {
 		pass(s.upTo(time.Minute))
 	}
-	if !oldest.IsZero() {
-		s.reopened = append(s.reopened, [2]time.Time{oldest, time.Now().Add(reach)})
+	if len(unfinished) > 0 {
+		s.reopened = append(s.reopened, window{p.stored.Add(-time.Second - s.plan.jitter), time.Now().Add(reach + s.plan.jitter)})
+		s.shifted = s.shifted || s.paused && s.plan.kind != byCron
 	}
+	if !s.skipsNothing && (len(runs) > 0 || unstored && p.killed) && !within(s.apart, now.Add(1)) {
+		s.apart = append(s.apart, window{from: now})
+	}
+	replaced := 0
+	for _, r := range unfinished {
+		if own := r.Info().Occurrence(); r.Replaced {
+			s.merged = append(s.merged, window{own.Truncate(time.Second), own})
+			replaced = 1
+		}
+	}
+	before := len(p.calls)
 	p.begin()
+	s.checkTakenUp(len(unfinished), replaced, p.calls[before:])
+}
+
+// checkTakenUp looks at a job that was just restarted with so many unfinished runs. It must make one
+// run, and no more, for those of replaced schedules. calls is those that it has already started.
+func (s *scenario) checkTakenUp(unfinished, replaced int, calls []recordedCall) {
+	p := &s.restarted
+	times := map[time.Time]bool{}
+	for _, r := range p.runs() {
+		times[r.Info().Occurrence().UTC()] = true
+	}
+	for _, c := range calls {
+		times[s.start.Add(c.occurrence).UTC()] = true
+	}
+	// A new random move may put the run off, by up to twice the reach.
+	if unfinished > 0 && len(times) == 0 && p.scheduler.Stats().Missed == 0 && time.Until(p.job.Status().Next).Abs() > 2*reach {
+		s.errs = append(s.errs, fmt.Errorf("at %v the restart did not take up a run", time.Since(s.start)))
+	}
+	maps.DeleteFunc(times, func(t time.Time, _ bool) bool { return t.After(s.rescheduledAt) })
+	if replaced > 0 && len(times) > 1 && s.plan.kind != byKeptJitter {
+		s.errs = append(s.errs, fmt.Errorf("at %v the restart made %d runs from before the Reschedule", time.Since(s.start), len(times)))
+	}
 }
 
 func (s *scenario) compare() error {
@@ -221,28 +284,43 @@ func (s *scenario) compare() error {
 		return errors.New("the scenario has next to no runs")
 	}
 	if !s.skipsNothing {
-		slices.Sort(want.calls)
-		slices.Sort(got.calls)
-		if !slices.Equal(want.calls, got.calls) {
-			return fmt.Errorf("the calls %q were added, and %q lost", without(got.calls, want.calls), without(want.calls, got.calls))
+		if wantCalls, gotCalls := s.comparable(want.calls), s.comparable(got.calls); !slices.Equal(wantCalls, gotCalls) {
+			return fmt.Errorf("the calls %q were added, and %q lost", without(gotCalls, wantCalls), without(wantCalls, gotCalls))
 		}
-		return nil
 	}
 	all := maps.Clone(want.completed)
 	maps.Copy(all, got.completed)
-	for _, since := range slices.Sorted(maps.Keys(all)) {
-		o := s.start.Add(since)
-		nearChange := slices.ContainsFunc(s.changes, func(t time.Time) bool { return t.Sub(o).Abs() <= reach })
-		mayRepeat := slices.ContainsFunc(s.reopened, func(r [2]time.Time) bool { return !o.Before(r[0]) && !o.After(r[1]) })
-		switch n, once := got.completed[since], want.completed[since]; {
-		case n == once || o.After(s.calm) || nearChange || slices.ContainsFunc(s.extras, o.Equal):
-		case n < once:
-			return fmt.Errorf("the occurrence at %v was lost", since)
-		case !mayRepeat:
-			return fmt.Errorf("the occurrence at %v was completed %d times, want %d", since, n, once)
+	for _, second := range slices.Sorted(maps.Keys(all)) {
+		o := time.Unix(second, 0)
+		near := func(t time.Time) bool { return t.Sub(o).Abs() <= reach+time.Second }
+		n, once := got.completed[second], want.completed[second]
+		switch {
+		case n == once || o.After(s.calm) || slices.ContainsFunc(s.extras, func(t time.Time) bool { return t.Unix() == second }):
+		case n < 2 && (!s.skipsNothing || slices.ContainsFunc(s.changes, near)):
+		case n < once && !within(s.merged, o):
+			return fmt.Errorf("the occurrence at %v was lost", o.Sub(s.start))
+		case n > once && !within(s.reopened, o):
+			return fmt.Errorf("the occurrence at %v was completed %d times, want %d", o.Sub(s.start), n, once)
 		}
 	}
-	return nil
+	return errors.Join(s.errs...)
+}
+
+// comparable describes, in order, the calls that both programs must make.
+func (s *scenario) comparable(calls []recordedCall) (texts []string) {
+	for _, c := range calls {
+		if !within(s.apart, c.started) {
+			texts = append(texts, fmt.Sprintf("%v%+d #%d at %v", c.occurrence, c.moved, c.attempt, c.started.Sub(s.start)))
+		}
+	}
+	slices.Sort(texts)
+	return texts
+}
+
+type recordedCall struct {
+	occurrence, moved time.Duration // the first is counted from the start
+	attempt           int
+	started           time.Time
 }
 
 func without(calls, others []string) []string {
@@ -258,8 +336,8 @@ type program struct {
 	mu        sync.Mutex
 	killed    bool
 	stored    time.Time
-	calls     []string
-	completed map[time.Duration]int // by occurrence, counted from the start
+	calls     []recordedCall
+	completed map[int64]int // by the second of the occurrence
 }
 
 func (p *program) begin() {
@@ -271,7 +349,7 @@ func (p *program) begin() {
 		o.Group = NewGroup(s.groupLimit)
 	}
 	if p.completed == nil {
-		p.completed = make(map[time.Duration]int)
+		p.completed = make(map[int64]int)
 	}
 	p.scheduler, p.killed = open(), false
 	if s.plan.kind == byEvery {
@@ -298,7 +376,7 @@ func (p *program) run(ctx context.Context) (err error) {
 	s, info := p.scenario, jobstate.InfoOf(ctx)
 	since := info.Occurrence().Sub(s.start)
 	p.mu.Lock()
-	p.calls = append(p.calls, fmt.Sprintf("%v%+d #%d at %v", since, info.Scheduled.Sub(info.Occurrence()), info.Attempt, time.Since(s.start)))
+	p.calls = append(p.calls, recordedCall{since, info.Moved, info.Attempt, time.Now()})
 	p.mu.Unlock()
 
 	rng := rand.New(rand.NewPCG(s.seed+uint64(info.Attempt)<<32, uint64(since)))
@@ -324,23 +402,14 @@ func (p *program) run(ctx context.Context) (err error) {
 	if err == nil || !errors.Is(err, context.Canceled) && info.Attempt == s.options.Retry.Attempts {
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		p.completed[since]++
+		p.completed[info.Occurrence().Unix()]++
 	}
 	return err
 }
 
-// oldestUnfinished looks at the runs themselves, not at the marks that the checkpoint is made of.
-func (p *program) oldestUnfinished() (oldest time.Time, busy bool) {
-	j := p.job
-	j.shard.lock()
-	defer j.shard.unlock()
-	if j.work == nil {
-		return oldest, false
-	}
-	for _, r := range slices.Concat(j.state.Active(), j.state.Waiting()) {
-		if own := r.Info().Occurrence(); !r.Manual && (oldest.IsZero() || own.Before(oldest)) {
-			oldest = own
-		}
-	}
-	return oldest, true
+// runs looks at the runs themselves, not at the marks that the checkpoint is made of.
+func (p *program) runs() []jobstate.Run {
+	p.job.shard.lock()
+	defer p.job.shard.unlock()
+	return slices.Concat(p.job.state.Active(), p.job.state.Waiting())
 }

@@ -31,7 +31,8 @@ func (l *Look) Start(t trigger.Trigger, since time.Time) error {
 	if err == nil && !next.IsZero() {
 		// The checkpoint's own occurrence comes after it if jitter moved it, or if it is owed.
 		own := Occurrence(l.Trigger, next)
-		if own.Equal(from) || owed && own.Truncate(time.Second).Equal(from) && !own.After(l.now) {
+		isOwed := func(t time.Time) bool { return owed && sameSecond(t, from) && !t.After(l.now) }
+		if own.Equal(from) || isOwed(own) || isOwed(next) {
 			l.schedule.Handled.To = nanos(next)
 			next, err = l.ask(next)
 		}
@@ -173,30 +174,37 @@ func (l *Look) wantNext(after time.Time, err error) error {
 // on as it would have. unfinished is the scheduled time of the oldest such run.
 func (l *Look) FindStandIn(unfinished time.Time) {
 	s := &l.schedule
+	if before, ok := l.periodBeforeMark(); ok {
+		l.standIn = restartPoint{before: before, at: s.mark}
+		return
+	}
+	// From the run's own time, a restart would also make up the occurrences that the new trigger has
+	// had since. If there are any, the run is owed for the time of the change instead.
+	from := owedCheckpoint(unfinished)
+	first, err := ask(countFrom(l.Trigger, from), from)
+	if err != nil || !first.IsZero() && !first.After(s.mark) || s.mark.Before(unfinished) {
+		unfinished = s.mark
+	}
+	if sameSecond(unfinished, s.Next) || sameSecond(unfinished, Occurrence(l.Trigger, s.Next)) {
+		unfinished = unfinished.Add(-time.Second) // or Start would take Next for the owed run
+	}
 	l.standIn = restartPoint{at: unfinished, owed: true}
-	if s.Next.IsZero() || l.oneOff && s.Next.After(l.now) {
-		return
+}
+
+func sameSecond(a, b time.Time) bool { return a.Unix() == b.Unix() }
+
+// periodBeforeMark is for an interval that counts from Since. From one period before its mark it
+// keeps its times, and has one more at the mark.
+func (l *Look) periodBeforeMark() (before time.Time, ok bool) {
+	s := &l.schedule
+	if l.fixedTimes() || l.oneOff || s.Next.IsZero() {
+		return before, false
 	}
-	if !l.fixedTimes() && !l.oneOff {
-		// An interval that counts from one period before its mark has an occurrence at the mark.
-		before := s.mark.Add(-Occurrence(l.Trigger, s.Next).Sub(s.mark))
-		counted := countFrom(l.Trigger, before)
-		first, err := ask(counted, before)
-		if err == nil && !first.IsZero() && Occurrence(counted, first).Equal(before) {
-			first, err = ask(counted, first)
-		}
-		if err == nil && !first.IsZero() && Occurrence(counted, first).Equal(s.mark) {
-			l.standIn = restartPoint{before: before, at: s.mark}
-		}
-		return
+	before = s.mark.Add(-Occurrence(l.Trigger, s.Next).Sub(s.mark))
+	counted := countFrom(l.Trigger, before)
+	first, err := ask(counted, before)
+	if err == nil && !first.IsZero() && Occurrence(counted, first).Equal(before) {
+		first, err = ask(counted, first)
 	}
-	// From the run's own time, a restart would make up every occurrence that the trigger has had
-	// since. If there are any, the last of them stands for the run.
-	first, err := l.ask(owedCheckpoint(unfinished))
-	if err != nil || first.IsZero() || first.After(s.mark) {
-		return
-	}
-	if last, err := lastUpTo(l.ask, first, s.mark); err == nil {
-		l.standIn = restartPoint{before: last.Add(-interruptedGap), at: last, fixed: true}
-	}
+	return before, err == nil && !first.IsZero() && Occurrence(counted, first).Equal(s.mark)
 }

@@ -211,10 +211,7 @@ func (l *Look) collect() error {
 
 // add takes an occurrence that has come due, and moves the schedule's mark past it.
 func (l *Look) add(due, own, mark time.Time) {
-	restart := restartPoint{before: l.schedule.mark, at: own, steady: l.steady, fixed: l.fixedTimes()}
-	if restart.fixed {
-		restart.at = due
-	}
+	restart := restartPoint{before: l.schedule.mark, at: mark, steady: l.steady, fixed: l.fixedTimes()}
 	l.due, l.schedule.mark = append(l.due, occurrence{due: due, own: own, restart: restart}), mark
 }
 

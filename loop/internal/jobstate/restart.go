@@ -21,7 +21,7 @@ const (
 // restartPoint says how a restart can find an unfinished run.
 type restartPoint struct {
 	before time.Time // the mark that leads to at
-	at     time.Time // the run's time; without fixed times, before any jitter
+	at     time.Time // the mark that covers the run: its time, before or after jitter
 	steady bool      // both are by the steady clock
 	fixed  bool      // the trigger's times are the same whatever Since it is given
 	owed   bool      // the trigger does not have at

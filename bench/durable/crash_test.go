@@ -1,0 +1,187 @@
+//go:build unix
+
+package durable
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/tickloop/tickloop/loop"
+	"github.com/tickloop/tickloop/loop/durable"
+	"github.com/tickloop/tickloop/trigger"
+)
+
+const workerVariable = "TICKLOOP_TEST_WORKER"
+
+func init() { children[workerVariable] = serveWorker }
+
+// workerConfig is what a worker in a process of its own is told.
+type workerConfig struct {
+	Database database
+	Log      string // gets "+ pid" as each call begins, and "- pid" as it ends
+	Work     time.Duration
+	Cron     string // if set, the worker only puts the job "cron" on this schedule
+}
+
+func appendLine(file string, words ...any) error {
+	log, err := os.OpenFile(file, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	_, err = fmt.Fprintln(log, words...)
+	return err
+}
+
+// serveWorker runs until its input ends, or it meets the job "poison".
+func serveWorker(encoded string) error {
+	var c workerConfig
+	if err := json.Unmarshal([]byte(encoded), &c); err != nil {
+		return err
+	}
+	db, err := sql.Open(c.Database.Driver, c.Database.Source)
+	if err != nil {
+		return err
+	}
+	handler := func(ctx context.Context, run durable.Run) error {
+		if run.Job == "poison" {
+			os.Exit(3)
+		}
+		if err := appendLine(c.Log, "+", os.Getpid()); err != nil {
+			return err
+		}
+		_ = loop.Default().Sleep(ctx, c.Work) // the lease may be lost
+		return appendLine(c.Log, "-", os.Getpid())
+	}
+	ctx := context.Background()
+	s, err := durable.Open(ctx, loop.Default(), c.Database.store(db), map[string]durable.Handler{"h": handler}, durable.WithLease(shortLease))
+	if err != nil {
+		return err
+	}
+	if c.Cron != "" {
+		return s.Put(ctx, job("cron", trigger.Must(trigger.Cron(c.Cron))))
+	}
+	_, _ = io.Copy(io.Discard, os.Stdin)
+	return s.Shutdown(ctx)
+}
+
+func (f *fixture) workerCommand(c workerConfig, environment ...string) *exec.Cmd {
+	c.Database = f.database
+	self, err := os.Executable()
+	must(f.T, err)
+	encoded, err := json.Marshal(c)
+	must(f.T, err)
+	cmd := exec.CommandContext(f.Context(), self)
+	cmd.Env = append(append(os.Environ(), environment...), workerVariable+"="+string(encoded))
+	return cmd
+}
+
+func TestARunThatKillsItsProcessIsGivenUpAndTheOthersFinish(t *testing.T) {
+	onBoth(t, func(f *fixture) {
+		const bystanders = 20
+		admin := f.open(nil)
+		admin.put(append(oneOffs(bystanders), retried(job("poison", now()), 100, time.Millisecond))...)
+		c := workerConfig{Log: filepath.Join(f.TempDir(), "log"), Work: sized(50*time.Millisecond, 500*time.Millisecond)}
+		var output string
+		for deaths := 0; ; deaths++ {
+			cmd := f.workerCommand(c)
+			input, err := cmd.StdinPipe()
+			must(f.T, err)
+			exited := make(chan []byte, 1)
+			go func() {
+				text, _ := cmd.CombinedOutput() // it is meant to die
+				exited <- text
+			}()
+			allDone := func() bool { return len(admin.found(durable.Filter{State: durable.Done}, 100)) == bystanders+1 }
+			f.eventually("a death, or the end", func() bool { return len(exited) > 0 || allDone() })
+			input.Close()
+			output += string(receive(f.T, exited))
+			if allDone() {
+				break
+			}
+			if deaths == 5 {
+				f.Fatalf("a sixth process died:\n%s", output)
+			}
+		}
+		admin.wantFound(durable.Filter{State: durable.Failing}, "poison")
+		admin.wantResults("poison", durable.Lost, durable.Lost, durable.Lost, durable.Lost, durable.Lost)
+		if strings.Count(output, "is given up") != 1 {
+			f.Errorf("the log is\n%s", output)
+		}
+	})
+}
+
+func TestALimitHoldsAcrossReplicasUnderKills(t *testing.T) {
+	onBoth(t, func(f *fixture) {
+		const limit, jobs = 3, 60
+		admin := f.open(nil)
+		must(f.T, admin.LimitHandler(f.Context(), "h", limit))
+		admin.put(oneOffs(jobs)...)
+		c := workerConfig{Log: filepath.Join(f.TempDir(), "log"), Work: 60 * time.Millisecond}
+		workers := map[string]*process{}
+		spawn := func() {
+			p := f.spawn(f.workerCommand(c))
+			workers[fmt.Sprint(p.Process.Pid)] = p
+		}
+		spawn()
+		spawn()
+		spawn()
+		for range 3 {
+			var victim string
+			f.eventually("a live worker to have a run", func() bool {
+				page, _, err := admin.Find(f.Context(), durable.Filter{State: durable.Running}, "", limit)
+				must(f.T, err)
+				for _, status := range page {
+					victim = status.Current.Replica[strings.LastIndex(status.Current.Replica, ":")+1:]
+				}
+				return workers[victim] != nil
+			})
+			workers[victim].kill()
+			must(f.T, appendLine(c.Log, "killed", victim))
+			delete(workers, victim)
+			spawn()
+		}
+		f.eventually("all jobs to be done", func() bool { return len(admin.found(durable.Filter{State: durable.Done}, 100)) == jobs })
+
+		log, err := os.ReadFile(c.Log)
+		must(f.T, err)
+		calls, running, most := map[string]int{}, 0, 0
+		for line := range strings.Lines(string(log)) {
+			event, pid, _ := strings.Cut(line, " ")
+			change := map[string]int{"+": 1, "-": -1, "killed": -calls[pid]}[event]
+			calls[pid] += change
+			running += change
+			most = max(most, running)
+		}
+		if most != limit {
+			f.Errorf("up to %d calls at once, want %d", most, limit)
+		}
+	})
+}
+
+func TestADefaultZoneIsFixedByTheFirstPut(t *testing.T) {
+	onBoth(t, func(f *fixture) {
+		newYork, err := time.LoadLocation("America/New_York")
+		must(f.T, err)
+		reader := f.open(nil)
+		for _, zone := range []string{"America/New_York", "UTC", "Asia/Tokyo"} {
+			output, err := f.workerCommand(workerConfig{Cron: "0 9 * * *"}, "TZ="+zone).CombinedOutput()
+			if err != nil {
+				f.Fatalf("%v: %s", err, output)
+			}
+			got := reader.get("cron")
+			if after := got.Trigger.Next(got.Next); got.Next.In(newYork).Hour() != 9 || after.In(newYork).Hour() != 9 {
+				f.Errorf("after a Put in %s: next at %v and %v, want 09:00 in New York", zone, got.Next, after)
+			}
+		}
+	})
+}

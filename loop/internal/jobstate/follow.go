@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/tickloop/tickloop/trigger"
@@ -90,7 +91,7 @@ func (l *Look) Follow(t trigger.Trigger, askOld bool) error {
 	if l.Trigger != nil && !l.fixedTimes() && s.Handled.From == math.MinInt64 {
 		s.Handled.To = min(s.Handled.To, nanos(l.now)) // jitter may have put the checkpoint ahead of the clock
 	}
-	latest := s.Handled
+	spans := append(slices.Clone(s.others()), s.Handled)
 	if err := l.adopt(t); err != nil {
 		return err
 	}
@@ -100,8 +101,9 @@ func (l *Look) Follow(t trigger.Trigger, askOld bool) error {
 	if err := l.startNow(); err != nil {
 		return err
 	}
-	// A one-off with a time of its own does not repeat the occurrence that the job handled last.
-	if l.oneOff && !IsImmediate(l.Trigger) && latest.contains(nanos(s.Next)) && latest.To == nanos(s.Next) {
+	// A one-off with a time of its own does not repeat the occurrence with which an earlier trigger ended.
+	endsThere := func(span Span) bool { return span.To == nanos(s.Next) && span.contains(span.To) }
+	if l.oneOff && !IsImmediate(l.Trigger) && slices.ContainsFunc(spans, endsThere) {
 		s.Next, s.mark = time.Time{}, s.Next
 		return nil
 	}

@@ -145,6 +145,11 @@ func TestAOneOffDoesNotRepeatTheOccurrenceThatJustRan(t *testing.T) {
 	j.wantRuns(22, "")
 	j.ok(j.Follow(trigger.At(second(5)), false))
 	j.wantRuns(30, "5#1")
+	j.ok(j.Follow(trigger.At(second(40)), false))
+	j.wantRuns(41, "40#1")
+	j.ok(j.Follow(trigger.At(second(500)), false))
+	j.ok(j.at(42).Follow(trigger.At(second(40)), false)) // as an old replica does in a rolling deploy
+	j.wantRuns(1000, "")
 }
 
 func TestLostAttemptsAreGivenUpAndSpendNoRetry(t *testing.T) {

@@ -11,14 +11,14 @@ import (
 	"github.com/tickloop/tickloop/loop/internal/yieldsync"
 )
 
-// alarm is when the reactor wakes, and which goroutine is the reactor. Any goroutine can bring the
-// wake-up forward.
+// alarm holds the time of the reactor's next wake-up, and decides which goroutine is the reactor.
+// Any goroutine can bring the wake-up forward.
 //
-// No timer is slept through. A caller publishes its shard's next check and then reads at (wakeBy);
-// the reactor writes at (prepareSleep) and then reads what is published (plan). Atomics are
-// sequentially consistent, so either the reactor's plan covers the timer, or the caller sees that
-// the reactor is past prepareSleep and lowers at itself. From prepareSleep to the next wake-up, at
-// is only lowered, under mu, so neither undoes the other.
+// The reactor never sleeps through a timer. A caller that arms one publishes its shard's next check,
+// and then reads at (wakeBy). The reactor writes at (prepareSleep), and then reads what is
+// published (plan). Atomics are sequentially consistent, so either the reactor's plan covers the
+// timer, or the caller sees that the reactor is going to sleep and lowers at itself. From
+// prepareSleep to the next wake-up, at is only lowered, under mu, so neither undoes the other.
 type alarm struct {
 	engine *Engine
 	poller poller.Poller
@@ -29,13 +29,21 @@ type alarm struct {
 	active bool            // some goroutine is the reactor; if not, the poller is armed for at
 	shared bool            // at is later than the first deadline, to serve more timers
 	closed bool
-	setAt  int64 // when the poller was last armed
+	setAt  int64       // when the poller was last armed
+	retry  *time.Timer // nil unless a second wake-up is set: see retryDelay
 
 	armFailures Throttle
 }
 
 // awake, in alarm.at, is earlier than any deadline: the reactor will plan again before it sleeps.
 const awake = math.MinInt64
+
+// retryDelay is how long after a wake-up a second one is set while processors are contended.
+//
+// Beside goroutines that only compute, the scheduler runs its timers about every 20 ms, and only
+// the goroutine of the last one runs at once. If that is another timer's, ours waits behind all the
+// computing goroutines, for hundreds of milliseconds. The second wake-up comes in a later round.
+const retryDelay = 25 * time.Millisecond
 
 func (a *alarm) init(e *Engine, p poller.Poller) {
 	a.engine, a.poller, a.ended = e, p, make(chan struct{})
@@ -54,24 +62,28 @@ func (a *alarm) wakeBy(when int64) {
 	defer a.mu.Unlock()
 	if a.after(when) {
 		a.at.Store(when)
-		if a.shared = false; !a.active {
+		a.shared = false
+		if !a.active {
 			a.armPoller()
 		}
 	}
 }
 
-// wakeup is the one that the reactor woke for.
+// wakeup describes the wake-up that made a goroutine the reactor.
 type wakeup struct {
-	at     int64 // from when the reactor could have run
+	at     int64 // the earliest time at which the reactor could have run
 	shared bool
 }
 
-// acquire makes the caller the reactor, if nobody is and the wake-up is due. With resuming, it need
-// not be due.
+// acquire makes the caller the reactor, if no goroutine is and the wake-up is due. With resuming,
+// the wake-up need not be due.
 func (a *alarm) acquire(resuming bool) (woke wakeup, ok bool) {
 	a.mu.Lock()
 	ok = !a.active && !a.closed && (resuming || a.isDue())
-	a.active, woke = a.active || ok, wakeup{max(a.at.Load(), a.setAt), a.shared}
+	if ok {
+		a.active = true
+		woke = wakeup{at: max(a.at.Load(), a.setAt), shared: a.shared}
+	}
 	a.mu.Unlock()
 	if !ok {
 		return wakeup{}, false
@@ -121,19 +133,33 @@ func (a *alarm) release(plan deadline.Plan) {
 
 func (a *alarm) armPoller() {
 	e, when := a.engine, a.at.Load()
+	a.stopRetry()
 	if when == deadline.Never || a.closed {
 		a.poller.Disarm()
 		return
 	}
 	a.setAt = e.Now()
-	if err := a.poller.Arm(time.Duration(max(when-a.setAt, 0))-e.config.Spin, !a.shared); err != nil {
+	delay := time.Duration(max(when-a.setAt, 0))
+	if e.pool.Contended() && delay < math.MaxInt64-retryDelay {
+		a.retry = yieldsync.AfterFunc(delay+retryDelay, e.reactor.serve)
+	}
+	if err := a.poller.Arm(delay-e.config.Spin, !a.shared); err != nil {
 		e.Warn(&a.armFailures, "tickloop: arming a timerfd failed, timers are less precise", slog.Any("error", err))
+	}
+}
+
+func (a *alarm) stopRetry() {
+	if a.retry != nil {
+		a.retry.Stop()
+		a.retry = nil
 	}
 }
 
 func (a *alarm) close() error {
 	a.mu.Lock()
-	if a.closed = true; !a.active {
+	a.closed = true
+	a.stopRetry()
+	if !a.active {
 		close(a.ended)
 	}
 	a.mu.Unlock()

@@ -131,6 +131,7 @@ func New(c Config) (*Engine, error) {
 	e.alarm.init(e, p)
 	e.ctx, e.cancel = context.WithCancel(context.Background())
 	e.finish = sync.OnceFunc(func() { close(e.finished) })
+	e.reactor.serve = e.serve
 	e.reactor.resume = func() { e.serveFrom(true) }
 	e.Hold() // until Refuse
 

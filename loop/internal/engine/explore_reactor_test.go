@@ -97,7 +97,7 @@ func TestEveryOrderOfASharedWakeUpAndAShortTimer(t *testing.T) {
 	})
 }
 
-// A poller may wake a goroutine early, or two at once.
+// A poller may wake a goroutine early, or two at once. The retry under contention is such a wake-up too.
 func TestEveryOrderOfSpuriousWakeUpsKeepsOneReactor(t *testing.T) {
 	yieldsync.Explore(t, 2, func(t *testing.T, o *yieldsync.Order) {
 		e := newFixture(t)

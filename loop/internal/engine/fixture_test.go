@@ -11,7 +11,7 @@ type funcTimer struct {
 	f func()
 }
 
-// fixture is an engine in a synctest bubble. It has two shards and no slack, unless configured.
+// fixture is an engine, usually in a synctest bubble. It has two shards and no slack, unless configured.
 type fixture struct {
 	*Engine
 	kind Kind[funcTimer]

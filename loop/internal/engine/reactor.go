@@ -13,36 +13,45 @@ import (
 	"github.com/tickloop/tickloop/loop/internal/pool"
 )
 
-// The reactor is a role, held by one goroutine at a time: whichever the wake-up reaches first, the
-// one waiting on the timerfd or a new one from the Go timer. It expires timers, runs the callbacks
-// that need no worker, and sets the next wake-up. Only after it has given up the role does it run
-// other callbacks, as a worker. So a wake-up costs one goroutine, and a callback that blocks holds
-// up no later wake-up.
+// The reactor is a role that one goroutine holds at a time. A wake-up reaches the goroutine that
+// waits on the timerfd and a new one from the Go timer, and the first of them takes the role. It
+// expires timers, runs the callbacks that need no worker, and sets the next wake-up. Then it gives
+// up the role and runs the other callbacks as a worker. So a wake-up needs only one goroutine, and
+// a callback that blocks holds up no later wake-up.
 
 const (
 	// With a backlog, the reactor yields after a time slice, so that the goroutines that it has
-	// woken can run. It goes on after them, or after this long.
+	// woken can run. It resumes after them, or after longestYield if that comes first.
 	longestYield = int64(250 * time.Microsecond)
-	// The reactor expires timers for this long before it spawns a worker to run them meanwhile.
-	// Usually it is done by then, and runs them itself.
+	// If expiring timers takes longer than longestAlone, the reactor starts a worker to run them
+	// meanwhile. Usually it is done sooner, and runs them itself.
 	longestAlone = int64(150 * time.Microsecond)
 
-	// Spawning a second worker wakes a second thread, which doubles the cost of a wake-up. So
-	// where timers are dense, the first worker runs alone for up to soloTime. If it blocks, the
-	// next wake-up, at most maxSoloGap away, finds the callbacks that it left, and rules out
-	// running alone for soloBackoff. That wake-up may be the last, so it ends the solo in any case.
+	// Timers are dense if a wake-up was shared by several, and the next is at most denseGap away.
+	denseGap = int64(1250 * time.Microsecond)
+
+	// Starting a goroutine wakes a second thread, which doubles the cost of a wake-up. So where
+	// timers are dense, the first worker runs callbacks for up to soloTime without starting
+	// another. If one blocks, the next wake-up starts those that are left, and no worker runs
+	// solo for soloBackoff.
 	soloTime    = 200 * time.Microsecond
-	maxSoloGap  = int64(1250 * time.Microsecond)
 	soloBackoff = int64(time.Second)
+
+	// A callback may leave its goroutine locked to a thread, so a goroutine that has run callbacks
+	// ends after that wake-up. Where timers are dense, replacing it each time would also double
+	// the cost, so there one goroutine serves the wake-ups of up to longestBurst.
+	longestBurst = int64(30 * time.Millisecond)
 )
 
 // reactorState belongs to the goroutine that is the reactor.
 type reactorState struct {
 	yielded      bool // the role was given up with a backlog left
-	wasSolo      bool // the last wake-up's worker was to run alone
+	ranInline    bool // an inline callback has run in this wake-up
+	wasSolo      bool // the last wake-up's worker was to run solo
 	noSoloUntil  int64
 	wakeups      atomic.Uint64 // may be read by any goroutine
-	resume       func()        // serveFrom(true), bound once
+	serve        func()        // Engine.serve, bound once so that a go statement allocates nothing
+	resume       func()        // serveFrom(true), likewise
 	waitFailures Throttle
 	onFailure    func()
 }
@@ -56,87 +65,117 @@ func (e *Engine) serve() {
 	e.serveFrom(false)
 }
 
-// growStack makes room for a pass while the stack has few frames to move. Growing in the middle of
-// one would make each wake-up by the Go timer several microseconds later.
+// growStack grows a new goroutine's stack to the size that a pass needs. That is quick now, while
+// there are few frames to move. In the middle of a pass it would take several microseconds.
 //
 //go:noinline
 func growStack(use bool) {
-	if use { // never: the frame is what counts, and clearing it would take time
+	if use { // never true: only the size of the frame matters
 		var room [3 << 10]byte
 		runtime.KeepAlive(&room)
 	}
 }
 
-// serveFrom reacts to wake-ups for as long as the poller needs this goroutine. With resuming, it
-// first takes up a backlog without waiting for one.
+// serveFrom handles wake-ups until the poller no longer needs this goroutine, or its burst of
+// callbacks is over. With resuming, it first continues a backlog without waiting for a wake-up.
 func (e *Engine) serveFrom(resuming bool) {
+	burstEnd := int64(deadline.Never)
 	for ; ; resuming = false {
 		// Callbacks get no labels from the caller of New, or from a callback that ran here before.
 		pprof.SetGoroutineLabels(context.Background())
 		if woke, ok := e.alarm.acquire(resuming); ok {
-			e.react(woke)
+			switch ranCallbacks, dense := e.react(woke); {
+			case ranCallbacks && dense:
+				burstEnd = min(burstEnd, woke.at+longestBurst)
+			case ranCallbacks:
+				e.replaceWaiter()
+				return
+			}
 		}
-		sources, err := e.alarm.poller.Wait()
-		switch {
-		case err != nil && e.config.Resident:
-			e.Warn(&e.reactor.waitFailures, "tickloop: waiting failed, timers are less precise", slog.Any("error", err))
+		if !e.waitForWakeup() {
 			return
-		case err != nil:
-			e.Logger().Error("tickloop: waiting failed, closing the loop", "error", err)
-			e.reactor.onFailure()
+		}
+		if burstEnd != deadline.Never && e.Now() >= burstEnd {
+			go e.reactor.serve()
 			return
-		case sources == 0:
-			return
-		case sources&poller.Wall != 0:
-			e.onWallEvent()
 		}
 	}
 }
 
-// react does the reactor's work and gives up the role. It then runs the callbacks that are due.
-func (e *Engine) react(woke wakeup) {
-	now := e.Now()
-	if !e.reactor.yielded {
-		e.reactor.wakeups.Add(1)
+// waitForWakeup waits on the poller. It reports false if this goroutine is not needed there.
+func (e *Engine) waitForWakeup() bool {
+	sources, err := e.alarm.poller.Wait()
+	switch {
+	case err != nil && e.config.Resident:
+		e.Warn(&e.reactor.waitFailures, "tickloop: waiting failed, timers are less precise", slog.Any("error", err))
+	case err != nil:
+		e.Logger().Error("tickloop: waiting failed, closing the loop", "error", err)
+		e.reactor.onFailure()
+	case sources&poller.Wall != 0:
+		e.onWallEvent()
+	}
+	return err == nil && sources != 0
+}
+
+// replaceWaiter starts a goroutine to wait on the poller in place of the caller, which is ending.
+//
+// A new goroutine takes the first place in its processor's queue from whichever goroutine a
+// callback has just woken. While processors are contended that would delay the woken one badly,
+// and the Go timer brings the wake-ups anyway. So then a waiter is started only to watch the wall clock.
+func (e *Engine) replaceWaiter() {
+	p := e.alarm.poller
+	if p.NeedsWaiter() || p.Vacant() && !e.pool.Contended() {
+		go e.reactor.serve()
+	}
+}
+
+// react does the reactor's work, gives up the role, and then runs the callbacks that are due. It
+// reports whether this goroutine ran any of the user's callbacks, and whether timers are dense.
+func (e *Engine) react(woke wakeup) (ranCallbacks, dense bool) {
+	r, now := &e.reactor, e.Now()
+	if !r.yielded {
+		r.wakeups.Add(1)
 	}
 	late := time.Duration(now - woke.at)
 	e.pool.Waited(late)
 	e.stall.woke(late)
 	solo := e.pool.EndSolo()
 	workersBehind := (*dispatcher)(e).Waiting()
-	if workersBehind && e.reactor.wasSolo {
-		e.reactor.noSoloUntil = now + soloBackoff
+	if workersBehind && r.wasSolo {
+		r.noSoloUntil = now + soloBackoff
 	}
-	e.reactor.wasSolo = false
+	r.wasSolo, r.ranInline = false, false
+
 	plan, backlog := e.runPasses(now)
-	if e.reactor.yielded = backlog; backlog {
-		// If the successor is slow to get a processor, the wake-up carries on in its place.
+	r.yielded, ranCallbacks = backlog, r.ranInline
+	if backlog {
+		// If the goroutine that resumes is slow to get a processor, this wake-up takes its place.
 		e.alarm.release(deadline.Exactly(e.Now() + longestYield))
 		e.pool.ForceSpawn()
-		pool.GoLast(e.reactor.resume)
-		return
+		pool.GoLast(r.resume)
+		return ranCallbacks, false
 	}
 
-	// A wake-up that was shared, with the next close behind, shows that timers are dense.
-	if woke.shared && plan.Best-now <= maxSoloGap && now >= e.reactor.noSoloUntil {
-		solo.For, e.reactor.wasSolo = soloTime, !workersBehind
+	dense = woke.shared && plan.Best-now <= denseGap
+	if dense && now >= r.noSoloUntil {
+		solo.For, r.wasSolo = soloTime, !workersBehind
 	}
 	e.alarm.release(plan)
 	switch {
 	case workersBehind && !e.pool.Contended():
-		// A goroutine from a Go timer runs first, on what is left of another's time slice. An
-		// unbroken series of those would starve the rest. But where the rest do not yield,
-		// running first is the only way to keep up.
+		// The Go timer's goroutine runs ahead of all others. If each wake-up used that to work on
+		// a backlog, the others would starve. Under contention it is the only way to keep up.
 		e.pool.SpawnLast()
 	case e.alarm.poller.NeedsWaiter():
 		e.pool.ForceSpawn()
 	default:
-		e.pool.Join(solo)
+		ranCallbacks = e.pool.Join(solo) || ranCallbacks
 	}
+	return ranCallbacks, dense
 }
 
-// runPasses makes passes until nothing is due, or a time slice is over and a backlog is left. It ends
-// with prepareSleep done.
+// runPasses makes passes until nothing is due, or until a time slice is over and a backlog is left.
+// It has called prepareSleep by the time it returns.
 func (e *Engine) runPasses(now int64) (next deadline.Plan, backlog bool) {
 	returned := false
 	defer func() {
@@ -154,7 +193,8 @@ func (e *Engine) runPasses(now int64) (next deadline.Plan, backlog bool) {
 		if !behind {
 			next = e.plan(now)
 		}
-		if backlog = behind || next.Best <= now; !backlog || now >= until {
+		backlog = behind || next.Best <= now
+		if !backlog || now >= until {
 			returned = true
 			return next, backlog
 		}
@@ -166,7 +206,7 @@ func (e *Engine) runPasses(now int64) (next deadline.Plan, backlog bool) {
 }
 
 // pass expires a batch of timers in every queue, and runs the callbacks that need no worker. It
-// reports whether overdue timers are left that are not yet with the workers.
+// reports whether the reactor has more overdue timers to handle.
 func (e *Engine) pass(now, until int64) (behind bool) {
 	for _, q := range [...]*Queue{e.Internal, e.Worker, e.Job, e.System, e.Inline} {
 		watermark := q.advance(now)
@@ -175,6 +215,7 @@ func (e *Engine) pass(now, until int64) (behind bool) {
 		case q.onWorkers() || q.ready.Load() == 0:
 		case q == e.Inline:
 			e.pool.ForceSpawn() // so that no due callback waits for the inline ones
+			e.reactor.ranInline = true
 			e.stall.enter(e, now)
 			behind = q.runDue(watermark, until) || behind
 			e.stall.leave()

@@ -63,7 +63,8 @@ func TestEveryOrderOfWakingWorkersAndTheirLeaving(t *testing.T) {
 			yieldsync.Explore(t, 3, func(t *testing.T, o *yieldsync.Order) {
 				blocked, saturated := c.block, false
 				q := &countedQueue{o: o, task: func() {
-					if o.Until(func() bool { return !blocked }); c.task != nil {
+					o.Until(func() bool { return !blocked })
+					if c.task != nil {
 						c.task(o)
 					}
 				}}
@@ -71,7 +72,8 @@ func TestEveryOrderOfWakingWorkersAndTheirLeaving(t *testing.T) {
 				o.Race(func() { q.waiting += c.tasks - 1; p.Wake() }, func() { q.waiting++; c.wake(p) })
 				want := c.tasks
 				if c.block {
-					if want = min(want, c.limit); want < c.tasks && !saturated {
+					want = min(want, c.limit)
+					if want < c.tasks && !saturated {
 						t.Error("a task waits, and saturation was not reported")
 					}
 				}
@@ -88,6 +90,27 @@ func TestEveryOrderOfWakingWorkersAndTheirLeaving(t *testing.T) {
 	}
 }
 
+// With startingShare workers blocked, a new worker spawns ahead.
+func TestEveryOrderOfSpawningAheadKeepsTheLimit(t *testing.T) {
+	const blockedBefore, limit = 2 * startingShare, 2*startingShare + 3
+	yieldsync.Explore(t, 2, func(t *testing.T, o *yieldsync.Order) {
+		blocked := true
+		q := &countedQueue{o: o, waiting: blockedBefore, task: func() { o.Until(func() bool { return !blocked }) }}
+		p := New(q, limit, func() {})
+		o.Do(p.Wake)
+		q.waiting = 4
+		o.Race(p.Wake)
+		if q.started != limit {
+			t.Errorf("%d tasks started, want %d", q.started, limit)
+		}
+		blocked = false
+		o.Do()
+		if q.waiting != 0 || p.state.Load() != 0 {
+			t.Errorf("%d tasks are left, and the state ends as %#x", q.waiting, p.state.Load())
+		}
+	})
+}
+
 func TestEveryOrderOfASoloWorkerAndEndSolo(t *testing.T) {
 	yieldsync.Explore(t, 3, func(t *testing.T, o *yieldsync.Order) {
 		blocked := true
@@ -96,7 +119,8 @@ func TestEveryOrderOfASoloWorkerAndEndSolo(t *testing.T) {
 		solo := p.EndSolo()
 		solo.For = time.Hour
 		o.Race(func() { p.Join(solo) }, func() { p.EndSolo(); p.ForceSpawn() })
-		if blocked = false; q.started != 3 {
+		blocked = false
+		if q.started != 3 {
 			t.Errorf("%d of 3 tasks started", q.started)
 		}
 	})

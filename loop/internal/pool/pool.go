@@ -1,9 +1,11 @@
 // Package pool runs queued tasks on as few goroutines as keep the queue moving.
 //
-// The invariant: while tasks wait and the limit allows, some worker is free: starting, or
-// searching for a task. A worker that takes a task and leaves others behind therefore spawns the
-// next worker first, and a task that blocks strands nothing. A worker that finds no task exits:
-// starting a goroutine costs no more than waking one, and an idle pool holds nothing.
+// The pool keeps one invariant: while tasks wait and the limit allows, some worker is free. A free
+// worker is one that is starting, or searching for a task. So a worker that takes a task and leaves
+// others behind first spawns another worker, and a task that blocks holds up no other.
+//
+// A worker that finds no task exits. Starting a goroutine costs no more than waking one, and an
+// idle pool then holds nothing.
 package pool
 
 import (
@@ -23,7 +25,8 @@ type Queue[T any] interface {
 	Waiting() bool
 	// Take removes the next task.
 	Take() (task T, ok bool)
-	// Run runs a task. It may block, or end the goroutine. With more, it may take the next task.
+	// Run runs a task, which may block or end the goroutine. If more is set, Run may also take the
+	// next task and return it, which saves a call of Take.
 	Run(task T, more bool) (next T, ok bool)
 }
 
@@ -34,11 +37,11 @@ type Pool[T any] struct {
 	saturated       func()
 	start           func() // a worker's body, bound once so that spawning allocates nothing
 	made            time.Time
-	longSlicesUntil atomic.Int64 // since made; 0 once that has passed
+	longSlicesUntil atomic.Int64 // counted from made; 0 once that time has passed
 
 	_     [64]byte
 	state yieldsync.Int64  // three counts: all workers, those starting, and those searching
-	solo  yieldsync.Uint64 // the number of the Solo that has not ended
+	solo  yieldsync.Uint64 // the number of the current Solo
 	_     [48]byte
 }
 
@@ -56,6 +59,12 @@ const (
 	maxSearching = 2
 	// With this many starting, a worker whose time slice is over needs no successor.
 	maxStarting = 4
+
+	// Many workers mean that tasks block, so each waiting task will need a worker too. One new
+	// worker at a time would keep only one processor busy. So a new worker spawns two more, until
+	// one in startingShare of all workers is starting, or maxStartingAhead are.
+	startingShare    = 16
+	maxStartingAhead = 128
 )
 
 func searching(state int64) int64 { return state % oneStarting }
@@ -83,8 +92,8 @@ func (p *Pool[T]) AtLimit() bool { return workers(p.state.Load()) >= p.limit }
 
 // Wake restores the invariant. Call it after adding tasks.
 //
-// The adder publishes its task and then reads state; a worker that stops being free writes state
-// and then calls Wake, which reads the queue. So one of the two sees the other.
+// The caller publishes its task and then reads state. A worker that stops being free writes state
+// and then calls Wake, which reads the queue. So at least one of the two sees the other.
 func (p *Pool[T]) Wake() {
 	if !anyFree(p.state.Load()) && p.reserve(oneStarting, false) {
 		yieldsync.Go(p.start)
@@ -99,36 +108,39 @@ func (p *Pool[T]) ForceSpawn() {
 	}
 }
 
-// SpawnLast is ForceSpawn by GoLast.
+// SpawnLast is ForceSpawn, but the worker starts behind the goroutines that are already waiting.
 func (p *Pool[T]) SpawnLast() {
 	if p.reserve(oneStarting, true) {
 		GoLast(p.start)
 	}
 }
 
-// Solo lets a worker run tasks without spawning another, for a time and at most until the next
-// EndSolo. That suspends the invariant, so whoever grants one must soon call EndSolo, and then
-// ForceSpawn, SpawnLast or Join.
+// Solo is a permission for one worker to run tasks without spawning another. It lasts for a given
+// time, or until the next EndSolo. It suspends the invariant, so whoever grants one must soon call
+// EndSolo, and then ForceSpawn, SpawnLast or Join.
 type Solo struct {
 	For    time.Duration // zero grants nothing
 	number uint64
 }
 
-// EndSolo ends every Solo so far, and returns the next.
+// EndSolo ends every Solo granted so far, and returns a new one for the caller to grant.
 //
-// A solo worker stops being free and then reads the number; the caller writes it and then spawns.
-// So either that worker calls Wake, or no later Wake counts on it.
+// A solo worker stops being free and then reads the number. The caller writes the number and then
+// spawns. So either that worker calls Wake itself, or no later Wake takes it for a free worker.
 func (p *Pool[T]) EndSolo() Solo { return Solo{number: p.solo.Add(1)} }
 
 func (p *Pool[T]) isSolo(s Solo, elapsed time.Duration) bool {
 	return max(elapsed, 0) < s.For && p.solo.Load() == s.number // past 2157, elapsed follows the wall clock
 }
 
-// Join is ForceSpawn with the calling goroutine as the new worker. It returns when it finds no task.
-func (p *Pool[T]) Join(solo Solo) {
-	if p.reserve(oneSearching, true) {
+// Join is ForceSpawn with the calling goroutine as the new worker. It returns when that worker
+// would exit, and reports whether it may have run a task.
+func (p *Pool[T]) Join(solo Solo) (joined bool) {
+	joined = p.reserve(oneSearching, true)
+	if joined {
 		p.work(solo)
 	}
+	return joined
 }
 
 // reserve counts one more worker, in the given free state, if a task waits and the limit allows.
@@ -150,7 +162,8 @@ func (p *Pool[T]) reserve(free int64, evenIfOneIsFree bool) bool {
 	}
 }
 
-// work is the life of a worker that is counted as searching.
+// work runs tasks until none is left or the time slice is over. The caller is already counted as a
+// searching worker.
 func (p *Pool[T]) work(solo Solo) {
 	counted := int64(oneWorker + oneSearching)
 	defer func() { // because a task may call runtime.Goexit
@@ -164,7 +177,10 @@ func (p *Pool[T]) work(solo Solo) {
 			return
 		}
 		counted = oneWorker
-		p.state.Add(-oneSearching)
+		state := p.state.Add(-oneSearching)
+		if budget.tasks == 0 {
+			p.spawnAhead(state)
+		}
 		for ok {
 			if !p.isSolo(solo, budget.elapsed) {
 				p.Wake()
@@ -172,7 +188,7 @@ func (p *Pool[T]) work(solo Solo) {
 			task, ok = p.queue.Run(task, budget.spend())
 		}
 		counted = oneWorker + oneSearching
-		state := p.state.Add(oneSearching)
+		state = p.state.Add(oneSearching)
 		if searching(state) > maxSearching || budget.exhausted() && starting(state) >= maxStarting {
 			return
 		}
@@ -184,7 +200,15 @@ func (p *Pool[T]) work(solo Solo) {
 	}
 }
 
-// handOver replaces a searching worker by a starting one.
+// spawnAhead spawns up to two workers if tasks block: see startingShare.
+func (p *Pool[T]) spawnAhead(state int64) {
+	missing := min(workers(state)/startingShare, maxStartingAhead) - starting(state)
+	for range min(missing, 2) {
+		p.ForceSpawn()
+	}
+}
+
+// handOver replaces the calling worker, which is searching, by a new one.
 func (p *Pool[T]) handOver() {
 	p.state.Add(oneStarting - oneSearching)
 	lastHandOver.Store(int64(time.Since(gotime.Start)))

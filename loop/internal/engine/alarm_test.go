@@ -1,0 +1,31 @@
+package engine
+
+import (
+	"testing"
+	"time"
+
+	"github.com/tickloop/tickloop/loop/internal/poller"
+)
+
+func TestUnderContentionALostWakeUpIsFollowedByASecond(t *testing.T) {
+	e := newFixture(t, func(c *Config) { c.Backend = Wheel })
+	defer e.close()
+	e.alarm.poller = poller.NewPortable(func() {}) // as if its goroutine never got a processor
+
+	fired := make(chan struct{})
+	timer := e.timer(e.Worker, 0, func() { close(fired) })
+	// Contention soon lapses, so try again if this goroutine was held up.
+	for delay := 10 * time.Millisecond; ; delay /= 2 {
+		time.Sleep(10 * time.Millisecond)
+		e.pool.Waited(time.Second)
+		timer.Reset(delay)
+		if e.pool.Contended() || !timer.Stop() {
+			break
+		}
+	}
+	select {
+	case <-fired:
+	case <-time.After(20 * time.Second):
+		t.Error("the timer still waits for the first wake-up")
+	}
+}

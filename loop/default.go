@@ -2,7 +2,11 @@ package loop
 
 import (
 	"errors"
+	"math"
+	"runtime"
 	"sync"
+	"time"
+	"weak"
 
 	"github.com/tickloop/tickloop/loop/internal/gotime"
 )
@@ -12,8 +16,9 @@ var errDefaultLoop = errors.New("loop: the Default loop is shared and cannot be 
 var (
 	processLoop = sync.OnceValue(newDefault)
 
+	// Nothing says when a bubble ends, so the map must not keep a bubble's loop alive.
 	bubbleLoopsMu sync.Mutex
-	bubbleLoops   map[string]*Loop // by gotime.Bubble; nothing says when a bubble ends
+	bubbleLoops   = make(map[string]weak.Pointer[Loop]) // by gotime.Bubble
 )
 
 // Default returns the loop that a program and its libraries share. It starts at first use, with
@@ -21,21 +26,35 @@ var (
 // Shutdown return an error and change nothing. With nothing pending it soon holds no goroutine.
 //
 // Each testing/synctest bubble has a default loop of its own, which follows the bubble's clock and
-// needs no closing.
+// needs no closing. It is collected after the bubble has ended.
 func Default() *Loop {
 	bubble := gotime.Bubble()
 	if bubble == "" {
 		return processLoop()
 	}
+	return bubbleLoop(bubble)
+}
+
+func bubbleLoop(bubble string) *Loop {
 	bubbleLoopsMu.Lock()
 	defer bubbleLoopsMu.Unlock()
-	if bubbleLoops[bubble] == nil {
-		if bubbleLoops == nil {
-			bubbleLoops = make(map[string]*Loop)
-		}
-		bubbleLoops[bubble] = newDefault()
+	if l := bubbleLoops[bubble].Value(); l != nil {
+		return l
 	}
-	return bubbleLoops[bubble]
+	l := newDefault()
+	bubbleLoops[bubble] = weak.Make(l)
+	// A bubble holds its own timers, so this one keeps the loop for as long as the bubble lasts.
+	time.AfterFunc(math.MaxInt64, func() { runtime.KeepAlive(l) })
+	runtime.AddCleanup(l, forgetBubble, bubble)
+	return l
+}
+
+func forgetBubble(bubble string) {
+	bubbleLoopsMu.Lock()
+	defer bubbleLoopsMu.Unlock()
+	if bubbleLoops[bubble].Value() == nil {
+		delete(bubbleLoops, bubble)
+	}
 }
 
 func asResident(c *config) error {

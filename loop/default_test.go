@@ -69,3 +69,27 @@ func TestEachBubbleHasItsOwnDefault(t *testing.T) {
 		})
 	}
 }
+
+func TestBubblesDefaultLastsAsLongAsTheBubbleAndNoLonger(t *testing.T) {
+	for range 20 {
+		synctest.Test(t, func(t *testing.T) {
+			mustFireAfter(t, Default(), time.Second)
+			synctest.Wait()
+			runtime.GC()
+			if fired := Default().Stats().Fired; fired != 1 {
+				t.Errorf("Fired = %d: the loop was replaced", fired)
+			}
+			ticker := Default().NewTicker(time.Second)
+			Default().AfterFunc(time.Hour, ticker.Stop) // the loop leads to the ticker's channel
+			Default().IdleFunc(time.Hour, doNothing)
+			jobMust(Default().Schedule(hourly{}, func(context.Context) error { return nil }))
+			runtime.GC()
+		})
+	}
+	eventually(t, "the loops to be collected", func() bool {
+		runtime.GC()
+		bubbleLoopsMu.Lock()
+		defer bubbleLoopsMu.Unlock()
+		return len(bubbleLoops) == 0
+	})
+}

@@ -14,7 +14,7 @@ import (
 var callbacks struct {
 	started sync.Once
 	queue   *engine.Queue
-	kind    engine.Kind[Timer]
+	kind    engine.Kind[callbackTimer]
 	origin  gotime.Reading // when the engine's clock showed zero
 }
 
@@ -25,25 +25,33 @@ func startCallbacks() {
 	c := &callbacks
 	// A worker only starts the goroutine, as the runtime does. So nothing recovers a panic, and a
 	// callback that is still running can be started again.
-	c.kind = engine.NewKind(e, engine.Behavior[Timer]{Fire: func(t *Timer) { go t.f() }})
+	c.kind = engine.NewKind(e, engine.Behavior[callbackTimer]{Fire: func(t *callbackTimer) { go t.f() }})
 	c.queue, c.origin = e.Worker, gotime.Reading(-e.At(0))
 	e.Start()
+}
+
+// A callbackTimer is a timer that the engine keeps.
+type callbackTimer struct {
+	timer  engine.Timer // must stay first
+	f      func()
+	handle Timer // what AfterFunc returns; it is a field to save an allocation
 }
 
 // AfterFunc calls f in a goroutine of its own once d has passed, as [time.AfterFunc] does.
 func AfterFunc(d time.Duration, f func()) *Timer {
 	now, isReal := gotime.ReadReal()
 	if !isReal { // as in a synctest bubble
-		return wrap(time.AfterFunc(d, f))
+		return &Timer{std: time.AfterFunc(d, f)}
 	}
-	c, t := &callbacks, &Timer{f: f}
+	c, t := &callbacks, &callbackTimer{f: f}
+	t.handle.callback = t
 	c.started.Do(startCallbacks)
 	// The first call reads the clock before the engine exists.
 	c.kind.Start(t, c.queue, max(now, c.origin), d)
-	return t
+	return &t.handle
 }
 
-func (t *Timer) resetCallback(d time.Duration) bool {
+func (t *callbackTimer) reset(d time.Duration) bool {
 	now := t.timer.Now()
 	if now < 0 {
 		// The caller is in a bubble and t is not. A time.Timer would then never fire either.

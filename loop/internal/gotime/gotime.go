@@ -23,6 +23,8 @@ func After(t, d int64) int64 {
 // Start is when this package was initialised, which is about when the process started.
 var Start = time.Now()
 
+var startIsMonotonic = HasMonotonic(Start)
+
 // A Reading is the time since Start. [Clock.At] converts it to one clock's time.
 type Reading time.Duration
 
@@ -36,7 +38,7 @@ func Read() Reading { return Reading(time.Since(Start)) }
 // the reading comes from the real monotonic clock.
 func ReadReal() (Reading, bool) {
 	now := time.Now()
-	return Reading(now.Sub(Start)), HasMonotonic(now) && HasMonotonic(Start)
+	return Reading(now.Sub(Start)), HasMonotonic(now) && startIsMonotonic
 }
 
 // StartPoller makes the runtime open its poller, if it has not yet. Call it before opening a

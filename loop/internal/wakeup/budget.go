@@ -24,6 +24,7 @@ type budget struct {
 	nextAt atomic.Int64
 
 	mu            sync.Mutex
+	latest        int64 // the latest wake-up that was paid for
 	fullAt        int64 // when the bucket will be full again
 	rationedUntil int64
 }
@@ -35,7 +36,9 @@ func (b *budget) next() int64 { return b.nextAt.Load() }
 func (b *budget) spend(when int64) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.fullAt = max(b.fullAt, when) + price
+	// An alarm is paid for only when the next one is set, and naps may have come in between.
+	when = max(when, b.latest)
+	b.latest, b.fullAt = when, max(b.fullAt, when)+price
 	next := b.fullAt - (burst-1)*price
 	if next > when && when >= b.rationedUntil {
 		b.rationedUntil = when + rationTime

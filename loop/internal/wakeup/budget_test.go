@@ -67,6 +67,19 @@ func TestPacerOf5000ASecondIsNeverPutOff(t *testing.T) {
 	}
 }
 
+func TestPacerThatNapsAtTimesIsNeverPutOff(t *testing.T) {
+	f := newFake()
+	for range 10 {
+		if missed := f.pace(f.after, 200*us, 10); missed != 0 {
+			t.Fatalf("%d waits were put off", missed)
+		}
+		for range 200 {
+			f.pass(200 * us)
+			f.w.budget.spend(f.clock)
+		}
+	}
+}
+
 func TestShortBurstIsNotPutOff(t *testing.T) {
 	f := newFake()
 	if missed := f.pace(f.after, us, burst); missed != 0 {

@@ -3,17 +3,17 @@
 package durable
 
 import (
+	"io"
+	"net/http"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
-	"time"
-
-	"github.com/tickloop/tickloop/loop/durable"
 )
 
-func TestTheExampleServiceMakesUpWhatItMissedWhileKilled(t *testing.T) {
+func TestTheExampleShopCompletesEveryOrderAcrossAKill(t *testing.T) {
 	if testing.Short() {
 		t.Skip("builds a program")
 	}
@@ -23,21 +23,41 @@ func TestTheExampleServiceMakesUpWhatItMissedWhileKilled(t *testing.T) {
 		t.Fatalf("%v\n%s", err, out)
 	}
 	onBoth(t, func(f *fixture) {
-		start := func() *process { return f.spawn(exec.Command(program, "-db", f.Source, "-every", "300ms")) }
+		source, _, _ := strings.Cut(f.Source, "?_pragma")
+		start := func() *process {
+			return f.spawn(exec.Command(program, "-db", source, "-every", "100ms", "-listen", "127.0.0.1:0"))
+		}
+		count := func(query string) (n int) {
+			must(f.T, f.admin.QueryRow("SELECT count(*) FROM orders "+query).Scan(&n))
+			return n
+		}
 		first := start()
-		f.awaitOutput(first, "welcome for")
-		f.awaitOutput(first, "report for")
-		watcher := f.open(nil)
-		watcher.await("welcome", finished)
-		watcher.await("report", func(s durable.Status) bool { return !s.Running })
+		f.awaitOutput(first, "the payment is pending")
+		f.awaitOutput(first, "receipt sent")
 		first.kill()
-		time.Sleep(time.Second)
+		f.exec("CREATE TABLE before_the_kill AS SELECT id FROM orders")
+		const unfinished = "WHERE status <> 'confirmed' AND id IN (SELECT id FROM before_the_kill)"
+		if count(unfinished) == 0 {
+			f.Fatal("the kill left no order unfinished")
+		}
 
 		second := start()
-		f.awaitOutput(second, "made up")
-		f.awaitOutput(second, "reporting every")
+		f.awaitOutput(second, "the dashboard is at")
+		address := regexp.MustCompile(`http://\S+`).FindString(second.output.String())
+		for _, state := range []string{"waiting", "running", "retrying", "paused", "done", "failing", "stuck"} {
+			f.eventually("a job that is "+state, func() bool {
+				response, err := http.Get(address + "durable?format=json&state=" + state)
+				must(f.T, err)
+				defer response.Body.Close()
+				body, err := io.ReadAll(response.Body)
+				must(f.T, err)
+				return strings.Contains(string(body), `"link"`)
+			})
+		}
+		f.awaitOutput(second, "trying the receipt again")
+		f.eventually("every order from before the kill is confirmed", func() bool { return count(unfinished) == 0 })
 		must(f.T, second.Process.Signal(syscall.SIGINT))
-		if err := second.Wait(); err != nil || strings.Contains(second.output.String(), "welcome") {
+		if err := second.Wait(); err != nil {
 			f.Errorf("the second start ended with %v:\n%s", err, second.output)
 		}
 	})

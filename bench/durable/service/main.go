@@ -1,17 +1,22 @@
-// Service is a program whose jobs outlive it. Start it, kill it, wait a little and start it
-// again: the reports that it missed are made up, and the welcome is not sent twice.
+// Service is a small shop whose jobs are kept in a database, with the dashboard on a loopback port.
 //
 //	go -C bench run ./durable/service                            on the SQLite file jobs.db
 //	go -C bench run ./durable/service -db postgres://HOST/NAME   on PostgreSQL
 //
-// Start several on one database, and each run happens in one of them.
+// It places an order every few seconds, so there is always something to see. Kill it and start it
+// again, or start several on one database: every order is still charged once and gets its receipt.
+//
+// shop.go has the orders and their jobs. chores.go adds jobs in every other state.
 package main
 
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"flag"
 	"log"
+	"net"
+	"net/http"
 	"os"
 	"os/signal"
 	"strings"
@@ -22,66 +27,82 @@ import (
 	_ "modernc.org/sqlite"
 
 	"github.com/tickloop/tickloop/loop"
+	"github.com/tickloop/tickloop/loop/dashboard"
 	"github.com/tickloop/tickloop/loop/durable"
-	"github.com/tickloop/tickloop/trigger"
 )
 
 func main() {
 	source := flag.String("db", "jobs.db", "a SQLite file, or a postgres:// URL")
-	period := flag.Duration("every", 5*time.Second, "the time between reports")
+	address := flag.String("listen", "127.0.0.1:8080", "the address of the dashboard, which has no login")
+	pace := flag.Duration("every", 3*time.Second, "the time between orders; the shop's other waits follow it")
 	flag.Parse()
 	if flag.NArg() > 0 {
 		log.Fatalf("unexpected argument %q: give the database with -db", flag.Arg(0))
 	}
-	if err := serve(strings.TrimSpace(*source), *period); err != nil {
+	if *pace <= 0 {
+		log.Fatalf("-every is %v: want a positive time", *pace)
+	}
+	if err := serve(strings.TrimSpace(*source), strings.TrimSpace(*address), *pace); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func serve(source string, period time.Duration) error {
+func openDatabase(source string) (*sql.DB, durable.Store, error) {
+	scheme, rest, _ := strings.Cut(source, "://")
+	if strings.EqualFold(scheme, "postgres") || strings.EqualFold(scheme, "postgresql") {
+		db, err := sql.Open("pgx", "postgres://"+rest)
+		return db, durable.Postgres(db), err
+	}
+	// The shop's own transactions wait for their turn to write, where by default they would fail.
+	db, err := sql.Open("sqlite", source+"?_pragma=busy_timeout(10000)&_pragma=journal_mode(WAL)&_txlock=immediate")
+	return db, durable.SQLite(db), err
+}
+
+func serve(source, address string, pace time.Duration) (err error) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-
-	driver, store := "sqlite", durable.SQLite
-	if scheme, rest, ok := strings.Cut(source, "://"); ok && strings.HasPrefix(strings.ToLower(scheme), "postgres") {
-		driver, store, source = "pgx", durable.Postgres, "postgres://"+rest
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return err
 	}
-	db, err := sql.Open(driver, source)
+	db, store, err := openDatabase(source)
 	if err != nil {
 		return err
 	}
 	defer db.Close()
+	if _, err := db.ExecContext(ctx, createOrders); err != nil {
+		return err
+	}
 
-	every, err := trigger.Every(period)
+	s := &shop{db: db, pace: pace, opened: make(chan struct{}), closing: ctx.Done()}
+	s.jobs, err = durable.Open(ctx, loop.Default(), store, s.handlers(), durable.WithLease(3*time.Second))
 	if err != nil {
 		return err
 	}
-	s, err := durable.Open(ctx, loop.Default(), store(db), map[string]durable.Handler{"print": printRun},
-		durable.WithLease(3*time.Second))
+	close(s.opened)
+	defer func() {
+		stop()
+		grace, cancel := context.WithTimeout(context.Background(), 10*time.Second)
+		defer cancel()
+		err = errors.Join(err, s.jobs.Shutdown(grace))
+	}()
+	if err := s.putChores(ctx); err != nil {
+		return err
+	}
+	customers, err := loop.Default().Every(pace, s.placeOrder, loop.Name("customers"), loop.RunAtStart())
 	if err != nil {
 		return err
 	}
-	// The same at every start: a job that is already stored keeps its place.
-	err = s.Put(ctx,
-		durable.Job{Name: "welcome", Handler: "print", Trigger: trigger.At(time.Time{})},
-		durable.Job{Name: "report", Handler: "print", Trigger: every, CatchUp: 3},
-	)
-	if err != nil {
+	defer customers.Cancel()
+
+	server := &http.Server{
+		Handler:           dashboard.New(loop.Default(), dashboard.WithDurable(s.jobs), dashboard.WithActions()),
+		ReadHeaderTimeout: 10 * time.Second,
+	}
+	context.AfterFunc(ctx, func() { server.Close() })
+	log.Printf("the dashboard is at http://%s/ ; stop with Ctrl-C or kill -9 %d", listener.Addr(), os.Getpid())
+	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 		return err
 	}
-	log.Printf("reporting every %v; stop with Ctrl-C or kill -9 %d", period, os.Getpid())
-
-	<-ctx.Done()
-	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
-	defer cancel()
-	return s.Shutdown(ctx)
-}
-
-func printRun(_ context.Context, run durable.Run) error {
-	note := "on time"
-	if late := time.Since(run.Scheduled); late > 250*time.Millisecond {
-		note = "made up " + late.Round(100*time.Millisecond).String() + " late"
-	}
-	log.Printf("%s for %s, attempt %d: %s", run.Job, run.Scheduled.Format("15:04:05.000"), run.Attempt, note)
 	return nil
 }

@@ -20,16 +20,23 @@ const (
 	// Renewals is for extending leases, and never waits for the pool. It uses a reserved
 	// connection or, if there is none and the pool is busy, opens one beyond the pool's limit.
 	Renewals
+	// blocked is where a caller's transaction goes on after it has waited too long for a lock, as
+	// for a row of an open transaction. There it holds up no caller that has no such wait.
+	blocked
+
+	lanes
 )
+
+func (l Lane) reserves() bool { return l == Dispatch || l == Renewals }
 
 // connections hands out the connections of one DB. The handlers share the pool and may keep all
 // of it busy, so the lanes Dispatch and Renewals do not give theirs back between transactions.
 type connections struct {
 	pool     *sql.DB
-	poolWait time.Duration    // how long a renewal waits before it goes beyond the pool's limit
-	turns    [3]chan struct{} // by lane: a transaction holds a place, which bounds the connections in use
-	writer   chan struct{}    // SQLite has one writer, and taking turns is cheaper than finding the file busy
-	idle     chan *sql.Conn   // reserved, and in no transaction
+	poolWait time.Duration        // how long a renewal waits before it goes beyond the pool's limit
+	turns    [lanes]chan struct{} // by lane: a transaction holds a place, which bounds the connections in use
+	writer   chan struct{}        // SQLite has one writer, and taking turns is cheaper than finding the file busy
+	idle     chan *sql.Conn       // reserved, and in no transaction
 
 	// Open sets these. A database in memory lives in one connection, and no other will do.
 	inMemory bool
@@ -51,9 +58,11 @@ type connection struct {
 func newConnections(c Config) *connections {
 	places := func(n int) chan struct{} { return make(chan struct{}, n) }
 	s := &connections{pool: c.Pool, poolWait: min(c.Lease/10, time.Second), idle: make(chan *sql.Conn, 2)}
-	s.turns = [...]chan struct{}{Callers: places(2), Dispatch: places(2), Renewals: places(1)}
+	s.turns = [...]chan struct{}{Callers: places(2), Dispatch: places(2), Renewals: places(1), blocked: places(2)}
 	if c.Kind == SQLite {
 		s.turns[Dispatch], s.writer, s.idle = places(1), places(1), make(chan *sql.Conn, 1)
+		// A pool of one may be how the application keeps its own statements from finding the file busy.
+		s.poolWait = c.Lease / 6
 	}
 	return s
 }
@@ -74,7 +83,7 @@ func (s *connections) take(ctx context.Context, lane Lane) (*connection, error) 
 	}
 	conn := &connection{lane: lane}
 	var err error
-	if lane != Callers || s.pinned {
+	if lane.reserves() || s.pinned {
 		conn.Conn, err = s.takeReserved(ctx)
 		conn.reserved = conn.Conn != nil
 	}
@@ -156,7 +165,7 @@ func (s *connections) keep(conn *connection) bool {
 	case s.closed:
 		return false
 	case s.pinned:
-	case conn.lane == Callers || conn.broken || s.reserved == cap(s.idle) || !reserve(s.pool):
+	case !conn.lane.reserves() || conn.broken || s.reserved == cap(s.idle) || !reserve(s.pool):
 		return false
 	}
 	s.reserved++

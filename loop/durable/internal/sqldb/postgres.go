@@ -64,10 +64,15 @@ func (postgres) inspect(t *Tx) error {
 }
 
 func (p postgres) begin(t *Tx, mode Mode) error {
-	if mode == Write {
-		return t.Exec(p.beginWrite)
+	switch {
+	case mode != Write:
+		return t.Exec(p.beginRead)
+	case t.lane == Callers:
+		return t.Exec(p.beginWrite + "; SET LOCAL lock_timeout = '100ms'")
+	case t.lane == blocked: // they take turns too, as each may wait for another transaction
+		return t.Exec(p.beginWrite + "; SET LOCAL lock_timeout = '1s'")
 	}
-	return t.Exec(p.beginRead)
+	return t.Exec(p.beginWrite)
 }
 
 func (postgres) commit(t *Tx, mode Mode) error {
@@ -76,7 +81,7 @@ func (postgres) commit(t *Tx, mode Mode) error {
 	}
 	// A call that is repeated after ErrCommitUnknown may find its work done, though not yet on the
 	// standby. Only a commit that has written to the log waits for the standby, and a row lock does write.
-	if t.lane == Callers {
+	if !t.lane.reserves() {
 		err := t.Exec(`SELECT FROM ` + t.db.Table("meta") + ` WHERE txid_current_if_assigned() IS NULL FOR KEY SHARE`)
 		if err != nil {
 			return err
@@ -116,6 +121,7 @@ const (
 	unknownStatement    = "26000"
 	deadlockDetected    = "40P01"
 	duplicateStatement  = "42P05"
+	lockNotAvailable    = "55P03"
 )
 
 func (postgres) diagnose(err error) (remedy, error) {
@@ -126,6 +132,8 @@ func (postgres) diagnose(err error) (remedy, error) {
 	switch server.SQLState() {
 	case deadlockDetected:
 		return tryAgain, err
+	case lockNotAvailable:
+		return stepAside, err
 	// After a failover, a session may be read-only for good while a new one reaches the primary.
 	case readOnlyTransaction:
 		return reconnect, err

@@ -63,6 +63,7 @@ type remedy int
 const (
 	noRemedy  remedy = iota
 	tryAgain         // it met another transaction
+	stepAside        // it waited too long for a lock
 	reconnect        // its connection is of no more use
 )
 

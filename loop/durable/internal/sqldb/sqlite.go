@@ -40,7 +40,9 @@ const syncExtra = 3
 
 func (sqlite) begin(t *Tx, mode Mode) error {
 	if mode != Write {
-		return t.Exec("BEGIN")
+		// The pragma takes the read lock. If a query finds the file busy while it checks the
+		// connection's copy of the schema, it says that a new table does not exist.
+		return t.Exec("BEGIN; PRAGMA schema_version")
 	}
 	if err := t.db.connections.takeWriteTurn(t.ctx, t.conn); err != nil {
 		return err

@@ -42,6 +42,9 @@ func (db *DB) Transact(ctx context.Context, lane Lane, mode Mode, f func(*Tx) er
 			return false, err
 		case remedy == tryAgain:
 			return true, err
+		case remedy == stepAside && !lane.reserves():
+			lane = blocked
+			return true, err
 		case remedy == reconnect || conn.broken || mode == Peek: // a Peek has no rollback to test its connection
 			conn.broken = true
 			reconnects--

@@ -103,8 +103,9 @@ func (w *claimer) look() error {
 	}
 	mode, query, args := sqldb.Read, w.db.sql.look, []any{jsonList(cursors)}
 	if idle { // the text is then always the same, so a driver prepares it once
-		literal := w.db.Literal(jsonList(cursors))
-		mode, query, args = sqldb.Peek, strings.NewReplacer("$1", literal, "?1", literal).Replace(query), nil
+		parameter := strings.LastIndexAny(query, "$?") // the last, as a schema's name may have these too
+		query = query[:parameter] + w.db.Literal(jsonList(cursors)) + query[parameter+len("$1"):]
+		mode, args = sqldb.Peek, nil
 	}
 	return w.db.background(sqldb.Dispatch, mode, func(t *tx) error {
 		firsts, err := sqldb.Column[sql.NullInt64](t.Tx, query, args...)

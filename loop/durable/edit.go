@@ -136,6 +136,10 @@ func (e *edit) finish(result jobstate.Result, o Outcome) {
 	run, l := *e.Current(), e.Lease
 	e.Lease = nil
 	e.machine.Now = jobstate.At(o.Ended)
+	if result.Kind == jobstate.Lost {
+		// It may have died at its start. So the occurrences since are not skipped, and CatchUp applies to them.
+		e.machine.Now = jobstate.At(run.Scheduled)
+	}
 	verdict := e.machine.Finish(result)
 	e.machine.Now = jobstate.At(e.now)
 

@@ -19,49 +19,65 @@ import (
 	"github.com/tickloop/tickloop/trigger"
 )
 
-// durableQueue works with default options.
+// durableQueue works with default options, unless it is given others.
 type durableQueue struct {
 	db       *sql.DB
 	store    durable.Store
+	onSQLite bool
 	producer *durable.Scheduler
+	options  []durable.Option // of the worker
 }
 
-func openDurable(ctx context.Context, driver, source string, stored int) (queue, error) {
+// quiet keeps a replica from warning of the handlers that it lacks.
+var quiet = durable.WithLogger(slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelError})))
+
+func openDurable(ctx context.Context, driver, source string, stored int) (*durableQueue, error) {
 	db, err := sql.Open(driver, source)
 	if err != nil {
 		return nil, err
 	}
-	q := &durableQueue{db: db, store: durable.Postgres(db)}
-	hexName := `lpad(to_hex(i * $2), 8, '0') || '-daily'`
-	if driver == "sqlite" {
-		q.store, hexName = durable.SQLite(db), `printf('%08x-daily', i * $2)`
+	q := &durableQueue{db: db, store: durable.Postgres(db), onSQLite: driver == "sqlite"}
+	if q.onSQLite {
+		q.store = durable.SQLite(db)
 	}
-	// The producer has no handlers, which it need not warn of, and stays out of the worker's way.
-	onlyErrors := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelError}))
-	q.producer, err = durable.Open(ctx, loop.Default(), q.store, nil, durable.WithLogger(onlyErrors), durable.WithPollInterval(time.Hour))
+	// The producer has no handlers, and stays out of the worker's way.
+	q.producer, err = durable.Open(ctx, loop.Default(), q.store, nil, quiet, durable.WithPollInterval(time.Hour))
 	if err != nil || stored == 0 {
 		return q, err
 	}
-	// The stored jobs are copies of one that was put. Their names lie among those of the others.
+	return q, q.fill(ctx, stored)
+}
+
+// fill stores copies of a daily job. Their names lie among those of the jobs that are added later.
+func (q *durableQueue) fill(ctx context.Context, n int) error {
 	daily := durable.Job{Name: "daily", Handler: "count", Trigger: trigger.Must(trigger.Every(24 * time.Hour))}
 	if err := q.producer.Put(ctx, daily); err != nil {
-		return nil, err
+		return err
 	}
-	conn, err := db.Conn(ctx)
+	// It is quicker to build the indexes afterwards.
+	step := math.MaxUint32 / int64(n)
+	name := fmt.Sprintf(`lpad(to_hex(i * %d), 8, '0') || '-daily'`, step)
+	indexes := `SELECT string_agg('DROP INDEX ' || indexname, ';'), string_agg(indexdef, ';') FROM pg_indexes
+		WHERE tablename = 'tickloop_jobs' AND indexname LIKE '%_by_%'`
+	if q.onSQLite {
+		name = fmt.Sprintf(`printf('%%08x-daily', i * %d)`, step)
+		indexes = `SELECT group_concat('DROP INDEX ' || name, ';'), group_concat(sql, ';') FROM sqlite_schema
+			WHERE tbl_name = 'tickloop_jobs' AND type = 'index' AND name <> 'tickloop_jobs_by_name'`
+	}
+	tx, err := q.db.BeginTx(ctx, nil)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	defer conn.Close()
-	if driver == "sqlite" { // the producer may be reading
-		if _, err := conn.ExecContext(ctx, "PRAGMA busy_timeout = 5000"); err != nil {
-			return nil, err
-		}
+	var dropIndexes, createIndexes string
+	err = tx.QueryRowContext(ctx, indexes).Scan(&dropIndexes, &createIndexes)
+	if err == nil {
+		const columns = `handler, status, failing, next_at, wake_at, written_at, progress, history, policy, schedule, payload`
+		_, err = tx.ExecContext(ctx, fmt.Sprintf(`%s;
+			WITH RECURSIVE copies(i) AS (SELECT CAST(1 AS bigint) UNION ALL SELECT i + 1 FROM copies WHERE i + 1 < %d)
+			INSERT INTO tickloop_jobs (name, `+columns+`) SELECT %s, `+columns+` FROM tickloop_jobs, copies WHERE name = 'daily';
+			%s`, dropIndexes, n, name, createIndexes))
 	}
-	_, err = conn.ExecContext(ctx, `WITH RECURSIVE copies(i) AS (SELECT CAST(1 AS bigint) UNION ALL SELECT i + 1 FROM copies WHERE i + 1 < $1)
-		INSERT INTO tickloop_jobs (name, handler, next_at, wake_at, state, policy, schedule, payload)
-		SELECT `+hexName+`, handler, next_at, wake_at, state, policy, schedule, payload FROM tickloop_jobs, copies WHERE name = 'daily'`,
-		stored, math.MaxUint32/int64(stored))
-	return q, err
+	return errors.Join(err, tx.Commit())
 }
 
 // add scatters the names, so that the order of claims is not that of the table.
@@ -89,7 +105,7 @@ func (q *durableQueue) work(ctx context.Context, _ bool, f func(int)) (func(cont
 			}
 			return err
 		},
-	})
+	}, q.options...)
 	if err != nil {
 		return nil, err
 	}
@@ -97,7 +113,7 @@ func (q *durableQueue) work(ctx context.Context, _ bool, f func(int)) (func(cont
 }
 
 func (q *durableQueue) succeeded(ctx context.Context) (n int, err error) {
-	err = q.db.QueryRowContext(ctx, `SELECT count(*) FROM tickloop_jobs WHERE state LIKE '%"succeeded"%'`).Scan(&n)
+	err = q.db.QueryRowContext(ctx, `SELECT count(*) FROM tickloop_jobs WHERE status = 'done' AND history LIKE '%"succeeded"%'`).Scan(&n)
 	return n, err
 }
 

@@ -1,12 +1,17 @@
 // Measure takes one measurement of loop/durable or of River, on a new database, and prints it as
-// JSON. Times are in nanoseconds. Row 29 of the benchmarks runs it; it is a program of its own
-// because its imports are slow to build.
+// JSON. Times are in nanoseconds. The benchmark suite runs it; it is a program of its own because
+// its imports are slow to build.
 //
 //	go -C bench run ./durable/measure -store sqlite -stored 1000000
 //
 // It stores -stored daily jobs that are not due. It then runs -lone jobs, each by itself, and
 // notes their lateness and the process's peak memory so far. Last it adds -due jobs that are all
 // due, starts a worker, and times it until every end is recorded.
+//
+// With -inspect it instead times Find and Handlers among the stored jobs. With -sustain it keeps a
+// worker fully loaded, and prints a table with a line for each half minute:
+//
+//	go -C bench run ./durable/measure -stored 1000000 -sustain 10m
 package main
 
 import (
@@ -31,52 +36,73 @@ func main() {
 	flag.IntVar(&w.lone, "lone", 12, "jobs that run one by one")
 	flag.IntVar(&w.due, "due", 100_000, "jobs that are due together")
 	flag.DurationVar(&w.riverPoll, "river-poll", time.Second, "River's FetchPollInterval for the lone jobs")
+	flag.BoolVar(&w.inspect, "inspect", false, "time Find and Handlers instead")
+	flag.DurationVar(&w.sustain, "sustain", 0, "keep up a full load for this long instead")
+	flag.DurationVar(&w.interval, "interval", 30*time.Second, "how often -sustain prints the rate")
 	flag.Parse()
-	sample, err := measure(*store, w)
-	if err == nil {
-		err = json.NewEncoder(os.Stdout).Encode(sample)
-	}
-	if err != nil {
+	if err := measure(*store, w); err != nil {
 		log.Fatal("measure: ", err)
 	}
 }
 
-func measure(store string, w work) (map[string]float64, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), 4*time.Minute)
+func measure(store string, w work) error {
+	if store == "river" && (w.inspect || w.sustain > 0) {
+		return errors.New("-inspect and -sustain are not for River")
+	}
+	if w.interval <= 0 {
+		return errors.New("-interval must be positive")
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), 4*time.Minute+w.sustain)
 	defer cancel()
-	var q queue
+	driver, source, remove, err := newDatabase(store)
+	if err != nil {
+		return err
+	}
+	defer remove()
+	if store == "river" {
+		w.lead = 2 * time.Second // for River to elect a leader and start its scheduler
+		q, err := openRiver(ctx, source, w.riverPoll)
+		if err != nil {
+			return err
+		}
+		return errors.Join(printSample(w.run(ctx, q)), q.close(ctx))
+	}
+	q, err := openDurable(ctx, driver, source, w.stored)
+	switch {
+	case err != nil:
+		return err
+	case w.sustain > 0:
+		err = q.sustain(ctx, w.sustain, w.interval)
+	case w.inspect:
+		err = printSample(q.inspect(ctx))
+	default:
+		err = printSample(w.run(ctx, q))
+	}
+	return errors.Join(err, q.close(ctx))
+}
+
+func newDatabase(store string) (driver, source string, remove func(), err error) {
 	switch store {
 	case "postgres", "river":
 		server, err := pgserver.Start()
 		if err != nil {
-			return nil, err
+			return "", "", nil, err
 		}
-		defer server.Close()
-		if store == "river" {
-			w.lead = 2 * time.Second // for River to elect a leader and start its scheduler
-			q, err = openRiver(ctx, server.URL(), w.riverPoll)
-		} else {
-			q, err = openDurable(ctx, "pgx", server.URL(), w.stored)
-		}
-		if err != nil {
-			return nil, err
-		}
+		return "pgx", server.URL(), server.Close, nil
 	case "sqlite", "sqlite-wal":
 		dir, err := os.MkdirTemp("", "tickloop-")
-		if err != nil {
-			return nil, err
-		}
-		defer os.RemoveAll(dir)
-		name := filepath.Join(dir, "jobs.db")
+		source = filepath.Join(dir, "jobs.db") + "?_pragma=busy_timeout(10000)&_txlock=immediate"
 		if store == "sqlite-wal" {
-			name += "?_pragma=journal_mode(WAL)"
+			source += "&_pragma=journal_mode(WAL)"
 		}
-		if q, err = openDurable(ctx, "sqlite", name, w.stored); err != nil {
-			return nil, err
-		}
-	default:
-		return nil, fmt.Errorf("-store %s: want postgres, sqlite, sqlite-wal or river", store)
+		return "sqlite", source, func() { os.RemoveAll(dir) }, err
 	}
-	sample, err := w.run(ctx, q)
-	return sample, errors.Join(err, q.close(ctx))
+	return "", "", nil, fmt.Errorf("-store %s: want postgres, sqlite, sqlite-wal or river", store)
+}
+
+func printSample(sample map[string]float64, err error) error {
+	if err != nil {
+		return err
+	}
+	return json.NewEncoder(os.Stdout).Encode(sample)
 }

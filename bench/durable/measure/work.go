@@ -28,7 +28,12 @@ type work struct {
 	stored, lone, due int
 	lead              time.Duration // from the worker's start to the first lone job
 	riverPoll         time.Duration
+	inspect           bool
+	sustain, interval time.Duration
 }
+
+// perPut is how many jobs are added with one call.
+const perPut = 1000
 
 // loneGap shares no factor with a second, so that the jobs meet a poller at every phase.
 const loneGap = 173 * time.Millisecond
@@ -72,17 +77,17 @@ func (w work) runLone(ctx context.Context, q queue) ([]time.Duration, error) {
 	if err := drain(ctx, q, false, 0, w.lone, func(i int) { lateness[i] = time.Since(times[i]) }); err != nil {
 		return nil, err
 	}
-	if slices.Sort(lateness); lateness[0] < 0 {
+	slices.Sort(lateness)
+	if lateness[0] < 0 {
 		return nil, fmt.Errorf("a job ran %v early", -lateness[0])
 	}
 	return lateness, nil
 }
 
 func (w work) runBurst(ctx context.Context, q queue) (adding, running time.Duration, err error) {
-	const perCall = 1000
 	start := time.Now()
-	for first := 0; first < w.due; first += perCall {
-		if err := q.add(ctx, w.lone+first, slices.Repeat([]time.Time{start}, min(perCall, w.due-first))); err != nil {
+	for first := 0; first < w.due; first += perPut {
+		if err := q.add(ctx, w.lone+first, slices.Repeat([]time.Time{start}, min(perPut, w.due-first))); err != nil {
 			return 0, 0, err
 		}
 	}

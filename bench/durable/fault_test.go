@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -18,8 +20,9 @@ import (
 
 var faultLength = flag.Duration("faults", 2500*time.Millisecond, "how long each TestFault scenario goes on; up to 3m")
 
-// cluster is three replicas, each a process, and a fourth in the test that only watches. Among the
-// jobs are one that panics, one that ignores its context and outlasts its lease, and an unreadable row.
+// cluster is three replicas, each a process, and a fourth in the test that runs nothing. Among the
+// jobs are one that panics, one that ignores its context and outlasts its lease, an unreadable row,
+// and some that the fourth replica keeps replacing.
 type cluster struct {
 	*fixture
 	config   processConfig
@@ -28,35 +31,43 @@ type cluster struct {
 	first    map[string]time.Time // each job's first occurrence
 	rand     *rand.Rand
 	faults   int
+
+	replacing    sync.WaitGroup
+	replacements atomic.Int32
 }
 
-func (f *fixture) newProcessConfig(lead, length time.Duration) processConfig {
-	start := time.Now().Add(lead).Round(0)
-	c := processConfig{Database: f.database, Ledger: filepath.Join(f.TempDir(), "ledger"), Start: start, End: start.Add(length)}
+func (f *fixture) newProcessConfig(skew, lead, length time.Duration) processConfig {
+	start := time.Now().Add(skew + lead).Round(0)
+	c := processConfig{Database: f.database, Ledger: filepath.Join(f.TempDir(), "ledger"), Start: start, End: start.Add(length), Skew: skew}
 	must(f.T, os.WriteFile(c.Ledger, nil, 0o600))
 	return c
 }
 
-func startCluster(f *fixture, skews ...time.Duration) *cluster {
-	c := &cluster{fixture: f, watcher: f.open(nil), first: map[string]time.Time{}, rand: rand.New(rand.NewPCG(15, 29))}
+// startCluster has the database's clock ahead of every replica's by skew.
+func startCluster(f *fixture, skew time.Duration) *cluster {
+	c := &cluster{fixture: f, watcher: f.newReplica(), first: map[string]time.Time{}, rand: rand.New(rand.NewPCG(15, 29))}
+	c.watcher.skew.Store(int64(skew))
+	c.watcher.start(nil)
 	f.keepHistory()
 	c.watcher.put(durable.Job{Name: "unreadable", Handler: "quick", Trigger: now()})
 	f.exec(`UPDATE tickloop_jobs SET schedule = 'not JSON'`)
-	c.config = f.newProcessConfig(200*time.Millisecond, *faultLength)
-	c.watcher.put(c.config.jobs()...)
+	c.config = f.newProcessConfig(skew, 200*time.Millisecond, *faultLength)
+	c.watcher.put(append(c.config.jobs(), c.rescheduled(0)...)...)
 	for _, status := range c.list() {
 		c.first[status.Name] = status.Next
 	}
-	for _, skew := range skews {
-		config := c.config
-		config.Skew = skew
-		c.replicas = append(c.replicas, f.spawnReplica(config))
+	for range 3 {
+		c.replicas = append(c.replicas, f.spawnReplica(c.config))
 	}
 	for _, p := range c.replicas {
 		f.awaitOutput(p, "ready")
 	}
+	c.startReplacing()
 	return c
 }
+
+// isOver reports whether the jobs' schedules have ended.
+func (c *cluster) isOver() bool { return !c.config.now().Before(c.config.End) }
 
 func (f *fixture) awaitOutput(p *process, text string) {
 	f.Helper()
@@ -77,7 +88,7 @@ func (c *cluster) list() []durable.Status {
 
 // repeat injects a fault at least once, and then at random times until the jobs end.
 func (c *cluster) repeat(meanGap time.Duration, inject func()) {
-	for c.faults == 0 || time.Now().Before(c.config.End) {
+	for c.faults == 0 || !c.isOver() {
 		inject()
 		c.faults++
 		time.Sleep(time.Duration(c.rand.Int64N(int64(2 * meanGap))))
@@ -86,7 +97,7 @@ func (c *cluster) repeat(meanGap time.Duration, inject func()) {
 
 // busyReplica returns a replica that has just begun a long run, or any one once the jobs have ended.
 func (c *cluster) busyReplica() *process {
-	for since := time.Now(); time.Now().Before(c.config.End); time.Sleep(10 * time.Millisecond) {
+	for since := c.config.now(); !c.isOver(); time.Sleep(10 * time.Millisecond) {
 		for _, e := range slices.Backward(readEntries(c.T, c.config.Ledger)) {
 			if e.At.Before(since) {
 				break
@@ -101,7 +112,8 @@ func (c *cluster) busyReplica() *process {
 
 // audit waits for every job to finish, and checks the ledger.
 func (c *cluster) audit(fault string) (t tally) {
-	time.Sleep(time.Until(c.config.End))
+	time.Sleep(c.config.End.Sub(c.config.now()))
+	c.replacing.Wait()
 	var jobs []durable.Status
 	// Catching up takes as long as the machine needs, so only a standstill is a failure.
 	var reached time.Time
@@ -128,16 +140,20 @@ func (c *cluster) audit(fault string) (t tally) {
 	}
 	l := ledger{}
 	l.addEntries(readEntries(c.T, c.config.Ledger))
-	l.addHistory(c.T, c.admin, shortLease)
+	l.addHistory(c.T, c.admin)
 	for _, job := range jobs {
-		l.check(&t, job, c.first[job.Name])
+		if strings.HasPrefix(job.Name, "versioned") {
+			l.checkVersions(&t, job)
+		} else {
+			l.check(&t, job, c.first[job.Name])
+		}
 	}
-	c.Logf("%d %s; %v", c.faults, fault, t)
+	c.Logf("%d %s and %d replacements; %v", c.faults, fault, c.replacements.Load(), t)
 	for _, violation := range t.violations[:min(len(t.violations), 10)] {
 		c.Error(violation)
 	}
-	if len(jobs) != len(c.config.jobs()) || t.done == 0 {
-		c.Errorf("%d jobs are left of %d, and %d occurrences were done", len(jobs), len(c.config.jobs()), t.done)
+	if want := len(c.first) + versionedJobs; len(jobs) != want || t.done == 0 {
+		c.Errorf("%d jobs are left of %d, and %d occurrences were done", len(jobs), want, t.done)
 	}
 	if got := c.watcher.get("unreadable"); got.Err == nil || got.Last.Result != "" {
 		c.Errorf("the unreadable row is now %+v", got)
@@ -147,7 +163,7 @@ func (c *cluster) audit(fault string) (t tally) {
 
 func TestFaultKill(t *testing.T) {
 	onBoth(t, func(f *fixture) {
-		c := startCluster(f, 0, 0, 0)
+		c := startCluster(f, 0)
 		c.repeat(150*time.Millisecond, func() {
 			i := c.rand.IntN(len(c.replicas))
 			c.replicas[i].kill()
@@ -162,7 +178,7 @@ func TestFaultKill(t *testing.T) {
 
 func TestFaultStop(t *testing.T) {
 	onBoth(t, func(f *fixture) {
-		c := startCluster(f, 0, 0, 0)
+		c := startCluster(f, 0)
 		c.repeat(300*time.Millisecond, func() {
 			p := c.busyReplica()
 			time.Sleep(time.Duration(c.rand.Int64N(int64(100 * time.Millisecond))))
@@ -177,7 +193,7 @@ func TestFaultStop(t *testing.T) {
 func TestFaultDatabaseRestart(t *testing.T) {
 	t.Parallel()
 	server := ownServer(t)
-	c := startCluster(onURL(t, server.URL()), 0, 0, 0)
+	c := startCluster(onURL(t, server.URL()), 0)
 	c.repeat(1500*time.Millisecond, func() {
 		c.busyReplica()
 		server.Crash()
@@ -193,46 +209,25 @@ func TestFaultDatabaseRestart(t *testing.T) {
 			}
 		}
 	})
-	for _, db := range []interface{ SetMaxIdleConns(int) }{c.admin, c.watcher.db} {
-		db.SetMaxIdleConns(0) // drops the test's own connections to the old server
-	}
+	c.admin.SetMaxIdleConns(0) // drops the test's own connections to the old server
 	c.audit("crashes")
 }
 
 // SQLite has only the machine's clock, so this is for PostgreSQL.
 func TestFaultWrongClock(t *testing.T) {
-	c := startCluster(onPostgres(t), time.Hour, -time.Hour, 0)
-	c.faults = 2
-	// Half way, the replica with the right clock leaves the work to the others.
-	time.Sleep(time.Until(c.config.Start.Add(*faultLength / 2)))
-	c.replicas[2].input.Close()
-	must(t, c.replicas[2].Wait())
-	c.replicas = c.replicas[:2]
-	c.audit("wrong clocks")
-}
-
-func TestAReplicaWhoseClockIsWrongRunsOnTimeByItself(t *testing.T) {
+	t.Parallel()
 	for _, skew := range []time.Duration{time.Hour, -time.Hour} {
 		t.Run(skew.String(), func(t *testing.T) {
-			f := onPostgres(t)
-			watcher := f.open(nil)
-			config := f.newProcessConfig(20*time.Minute, time.Minute)
-			config.Skew = skew
-			f.awaitOutput(f.spawnReplica(config), "ready")
-			watcher.put(durable.Job{Name: "soon", Handler: "quick", Trigger: at(200 * time.Millisecond)})
-			watcher.await("soon", finished)
-			for _, e := range readEntries(t, config.Ledger) {
-				if e.At.Before(e.Scheduled) {
-					t.Errorf("%s ran %v early", e.Job, e.Scheduled.Sub(e.At))
-				}
-			}
+			c := startCluster(onPostgres(t), skew)
+			c.faults = len(c.replicas)
+			c.audit("wrong clocks")
 		})
 	}
 }
 
 func TestFaultStartTogetherOnAnEmptyDatabase(t *testing.T) {
 	onBoth(t, func(f *fixture) {
-		config := f.newProcessConfig(-time.Minute, time.Minute+time.Hour)
+		config := f.newProcessConfig(0, -time.Minute, time.Minute+time.Hour)
 		config.OpenAt = time.Now().Add(300 * time.Millisecond)
 		var replicas []*process
 		for range 5 {

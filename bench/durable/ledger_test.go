@@ -24,8 +24,9 @@ type entry struct {
 	Job       string
 	Scheduled time.Time
 	Attempt   int
+	Payload   string
 	Pid       int
-	At        time.Time // by the machine's clock, which is the database's too
+	At        time.Time // by the database's clock
 	Returning bool
 }
 
@@ -44,8 +45,8 @@ func readEntries(t *testing.T, file string) (entries []entry) {
 
 // keepHistory has the database copy every committed state of every job to a table.
 func (f *fixture) keepHistory() {
-	f.exec(`CREATE TABLE history (name text, state text)`)
-	const insert = `INSERT INTO history VALUES (new.name, new.state);`
+	f.exec(`CREATE TABLE history (name text, progress text, outcomes text, written_at bigint, wake_at bigint)`)
+	const insert = `INSERT INTO history VALUES (new.name, new.progress, new.history, new.written_at, new.wake_at);`
 	if f.Driver == sqlite {
 		f.exec(`CREATE TRIGGER keep AFTER UPDATE ON tickloop_jobs BEGIN ` + insert + ` END`)
 		return
@@ -58,11 +59,15 @@ func (f *fixture) keepHistory() {
 type attempt struct {
 	attemptKey
 	starts          int
+	payload         string
 	began, returned time.Time // zero if that did not happen
 	leased          time.Time // the first lease's start
 	leaseEnd        time.Time // the last lease's end
 	result          durable.Result
 	ended           time.Time // as recorded with the result
+	recorded        time.Time // when that was, unless it finished a one-off
+
+	failures, lostInARow int // of the occurrence's attempts up to this one
 }
 
 // ledger holds every attempt, to be checked against the guarantee.
@@ -81,46 +86,52 @@ func (l ledger) addEntries(entries []entry) {
 		if a := l.of(e.Job, e.Scheduled, e.Attempt); e.Returning {
 			a.returned = e.At
 		} else {
-			a.began = e.At
+			a.began, a.payload = e.At, e.Payload
 			a.starts++
 		}
 	}
 }
 
-func (l ledger) addHistory(t *testing.T, db *sql.DB, lease time.Duration) {
-	rows, err := db.Query(`SELECT name, state FROM history`)
+func (l ledger) addHistory(t *testing.T, db *sql.DB) {
+	rows, err := db.Query(`SELECT name, progress, outcomes, written_at, wake_at FROM history`)
 	must(t, err)
 	defer rows.Close()
 	for rows.Next() {
-		var job, stored string
-		var state struct {
-			Run struct {
-				Scheduled, At time.Time
-				Attempt       int
-				Token         string
-			}
-			Last durable.Outcome
+		var job, storedProgress, storedOutcomes string
+		var writtenAt, wakeAt sql.NullInt64
+		must(t, rows.Scan(&job, &storedProgress, &storedOutcomes, &writtenAt, &wakeAt))
+		var progress struct {
+			Lease struct{ Token string }
+			Work  struct{ Active []durable.Run }
 		}
-		must(t, rows.Scan(&job, &stored))
-		must(t, json.Unmarshal([]byte(stored), &state))
-		if run := state.Run; run.Token != "" {
-			a := l.of(job, run.Scheduled, run.Attempt)
-			if start := run.At.Add(-lease); a.leased.IsZero() || start.Before(a.leased) {
-				a.leased = start
-			}
-			if run.At.After(a.leaseEnd) {
-				a.leaseEnd = run.At
-			}
+		must(t, json.Unmarshal([]byte(storedProgress), &progress))
+		if progress.Lease.Token != "" {
+			run := progress.Work.Active[0]
+			l.of(job, run.Scheduled, run.Attempt).addLease(time.UnixMicro(writtenAt.Int64), time.UnixMicro(wakeAt.Int64))
 		}
-		if last := state.Last; last.Result != "" {
-			a := l.of(job, last.Scheduled, last.Attempt)
-			if a.result != "" && a.result != last.Result {
-				t.Errorf("%v was recorded as %s and as %s", a.attemptKey, a.result, last.Result)
+		var outcomes []durable.Outcome
+		must(t, json.Unmarshal([]byte(storedOutcomes), &outcomes))
+		for _, outcome := range outcomes {
+			a := l.of(job, outcome.Scheduled, outcome.Attempt)
+			if a.result != "" && a.result != outcome.Result {
+				t.Errorf("%v was recorded as %s and as %s", a.attemptKey, a.result, outcome.Result)
 			}
-			a.result, a.ended = last.Result, last.Ended
+			a.result, a.ended = outcome.Result, outcome.Ended
+			if written := time.UnixMicro(writtenAt.Int64); a.recorded.IsZero() || written.Before(a.recorded) {
+				a.recorded = written
+			}
 		}
 	}
 	must(t, rows.Err())
+}
+
+func (a *attempt) addLease(from, until time.Time) {
+	if a.leased.IsZero() || from.Before(a.leased) {
+		a.leased = from
+	}
+	if until.After(a.leaseEnd) {
+		a.leaseEnd = until
+	}
 }
 
 // liveUntil is when an attempt that began stopped running under its lease.
@@ -144,32 +155,69 @@ func (t *tally) violate(format string, args ...any) {
 }
 
 func (t tally) String() string {
-	return fmt.Sprintf("%d occurrences: %d done, %d skipped, %d given up as at most once; "+
+	return fmt.Sprintf("%d occurrences: %d done, %d skipped, %d given up; "+
 		"%d runs: %d after a lost attempt, %d retries; %d lost, early, overlapping or wrongly repeated",
 		t.occurrences, t.done, t.skipped, t.givenUp, t.runs, t.rerun, t.retried, len(t.violations))
 }
 
-// check holds one finished job, whose first occurrence is given, to the guarantee.
-func (l ledger) check(t *tally, job durable.Status, first time.Time) {
-	attempts := slices.DeleteFunc(slices.Collect(maps.Values(l)), func(a *attempt) bool { return a.job != job.Name })
+// checkAttempts holds each attempt of a job to the guarantee. It also returns the last attempt at each occurrence.
+func (l ledger) checkAttempts(t *tally, job durable.Status) (attempts []*attempt, last map[time.Time]*attempt) {
+	attempts = slices.DeleteFunc(slices.Collect(maps.Values(l)), func(a *attempt) bool { return a.job != job.Name })
 	slices.SortFunc(attempts, func(a, b *attempt) int {
 		return cmp.Or(a.scheduled.Compare(b.scheduled), cmp.Compare(a.attempt, b.attempt))
 	})
-	last := map[time.Time]*attempt{}
+	last = map[time.Time]*attempt{}
 	for _, a := range attempts {
+		a.countFrom(last[a.scheduled])
 		t.checkAttempt(job, a, last[a.scheduled])
 		last[a.scheduled] = a
 	}
 	t.checkOverlap(attempts)
+	return attempts, last
+}
 
+func (a *attempt) countFrom(before *attempt) {
+	if before != nil {
+		a.failures, a.lostInARow = before.failures, before.lostInARow
+	}
+	switch a.result {
+	case durable.Failed:
+		a.failures++
+		a.lostInARow = 0
+	case durable.Lost:
+		a.lostInARow++
+	}
+}
+
+// checkVersions holds to the guarantee a one-off that was put many times, each time with its own
+// time as its payload. A version may be replaced before it has run, except for the last.
+func (l ledger) checkVersions(t *tally, job durable.Status) {
+	attempts, last := l.checkAttempts(t, job)
+	for _, a := range attempts {
+		if a.starts > 0 && a.payload != versionPayload(a.scheduled) {
+			t.violate("early: %v ran with the payload of %s", a.attemptKey, a.payload)
+		}
+	}
+	if a := last[job.Trigger.Next(time.Time{}).UTC()]; a == nil || a.result == "" || mayRepeat(job, a) {
+		t.violate("lost: the last version of %s, with the attempt %+v", job.Name, a)
+	}
+}
+
+func versionPayload(due time.Time) string { return due.UTC().Format(time.RFC3339Nano) }
+
+// check holds one finished job, whose first occurrence is given, to the guarantee.
+func (l ledger) check(t *tally, job durable.Status, first time.Time) {
+	attempts, last := l.checkAttempts(t, job)
 	var skipped uint64
 	for occurrence := range trigger.Times(job.Trigger, first.Add(-1), time.Time{}) {
 		t.occurrences++
 		a := last[occurrence.UTC()]
 		delete(last, occurrence.UTC())
 		duringRun := func(a *attempt) bool {
-			retryWait := job.Retry.Longest
-			return a.result != durable.Lost && !occurrence.Before(a.leased) && !occurrence.After(a.ended.Add(retryWait))
+			// A Put takes a run for live for as long as its row has a lease, and skips what has come due.
+			seenByPut := strings.HasPrefix(job.Name, "rescheduled") && !occurrence.After(a.leaseEnd) && !occurrence.After(a.recorded)
+			busy := a.result != durable.Lost && !occurrence.After(a.ended.Add(job.Retry.Longest))
+			return !occurrence.Before(a.leased) && (busy || seenByPut)
 		}
 		switch {
 		case a == nil && slices.ContainsFunc(attempts, duringRun):
@@ -192,7 +240,11 @@ func (l ledger) check(t *tally, job durable.Status, first time.Time) {
 }
 
 func mayRepeat(job durable.Status, a *attempt) bool {
-	return a.result == durable.Lost && !job.AtMostOnce || a.result == durable.Failed && a.attempt < job.Retry.Attempts
+	const mostLost = 5
+	if a.result == durable.Lost {
+		return !job.AtMostOnce && a.lostInARow < mostLost
+	}
+	return a.result == durable.Failed && a.failures < job.Retry.Attempts
 }
 
 // checkAttempt is given the attempt before at the same occurrence, or nil.
@@ -247,6 +299,21 @@ func TestTheLedgerFindsEachKindOfViolation(t *testing.T) {
 		spoil(l)
 		var got tally
 		l.check(&got, job, second(1))
+		if found := strings.Join(got.violations, "; "); !strings.Contains(found, want) || (want == "") != (found == "") {
+			t.Errorf("found %q, want %q", found, want)
+		}
+	}
+}
+
+func TestTheLedgerFindsAVersionThatIsLostOrRunsAtAnothersTime(t *testing.T) {
+	job := durable.Status{Job: job("j", trigger.At(year(2002)))}
+	for want, ran := range map[string]struct{ at, payloadOf int }{"": {2002, 2002}, "lost": {2001, 2001}, "early": {2001, 2002}} {
+		l := ledger{}
+		a := l.of("j", year(ran.at), 1)
+		a.starts, a.result, a.payload = 1, durable.Succeeded, versionPayload(year(ran.payloadOf))
+		a.began, a.returned, a.leaseEnd = year(2003), year(2004), year(2005)
+		var got tally
+		l.checkVersions(&got, job)
 		if found := strings.Join(got.violations, "; "); !strings.Contains(found, want) || (want == "") != (found == "") {
 			t.Errorf("found %q, want %q", found, want)
 		}

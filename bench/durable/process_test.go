@@ -6,6 +6,7 @@ import (
 	"context"
 	"database/sql"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -31,6 +32,9 @@ type processConfig struct {
 	OpenAt     time.Time     // when to call Open
 	Skew       time.Duration // how far the database's clock is ahead of its own
 }
+
+// now reads the database's clock.
+func (c processConfig) now() time.Time { return time.Now().Add(c.Skew) }
 
 // jobs is what every replica puts at every start. Each makes up all that it misses.
 func (c processConfig) jobs() (jobs []durable.Job) {
@@ -69,7 +73,8 @@ func serveReplica(encoded string) error {
 	logged := func(work durable.Handler) durable.Handler {
 		return func(ctx context.Context, run durable.Run) error {
 			write := func(returning bool) {
-				if err := json.NewEncoder(file).Encode(entry{run.Job, run.Scheduled, run.Attempt, os.Getpid(), time.Now(), returning}); err != nil {
+				e := entry{run.Job, run.Scheduled, run.Attempt, string(run.Payload), os.Getpid(), c.now(), returning}
+				if err := json.NewEncoder(file).Encode(e); err != nil {
 					os.Exit(1)
 				}
 			}
@@ -88,6 +93,12 @@ func serveReplica(encoded string) error {
 		"quick": logged(func(ctx context.Context, _ durable.Run) error { return l.Sleep(ctx, 5*time.Millisecond) }),
 		"slow":  logged(func(ctx context.Context, _ durable.Run) error { return l.Sleep(ctx, 250*time.Millisecond) }),
 		"deaf":  logged(func(context.Context, durable.Run) error { time.Sleep(shortLease + shortLease/4); return nil }),
+		"stops": logged(func(ctx context.Context, run durable.Run) error {
+			if err := l.Sleep(ctx, 50*time.Millisecond); err != nil || run.Attempt == 1 {
+				return errors.New("not yet")
+			}
+			return loop.ErrStop
+		}),
 		"panics": logged(func(_ context.Context, run durable.Run) error {
 			if run.Attempt == 1 {
 				panic("first attempt")
@@ -124,13 +135,16 @@ func (f *fixture) spawn(cmd *exec.Cmd) *process {
 	return p
 }
 
-func (f *fixture) spawnReplica(c processConfig) *process {
+func (f *fixture) spawnReplica(c processConfig) *process { return f.spawnSelf(replicaVariable, c) }
+
+// spawnSelf starts one of [children], and gives it c as JSON.
+func (f *fixture) spawnSelf(variable string, c any) *process {
 	self, err := os.Executable()
 	must(f.T, err)
 	encoded, err := json.Marshal(c)
 	must(f.T, err)
 	cmd := exec.Command(self)
-	cmd.Env = append(os.Environ(), replicaVariable+"="+string(encoded))
+	cmd.Env = append(os.Environ(), variable+"="+string(encoded))
 	return f.spawn(cmd)
 }
 

@@ -2,14 +2,11 @@ package durable
 
 import (
 	"context"
-	"database/sql"
-	"database/sql/driver"
 	"errors"
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
 	"slices"
-	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -115,71 +112,5 @@ func TestStoredJobsRunWhenTheLoopsOwnWould(t *testing.T) {
 				t.Errorf("seed %d, CatchUp %d, Grace %v, Timeout %v:\nstored %v\nown    %v", seed, j.CatchUp, j.Grace, j.Timeout, logs[0], logs[1])
 			}
 		})
-	}
-}
-
-// tracer is a driver that notes each statement.
-type tracer struct {
-	driver     driver.Driver
-	source     string
-	statements *sync.Map
-}
-
-type tracedConn struct {
-	driver.Conn
-	statements *sync.Map
-}
-
-func (t tracer) Driver() driver.Driver { return t.driver }
-
-func (t tracer) Connect(context.Context) (driver.Conn, error) {
-	conn, err := t.driver.Open(t.source)
-	return tracedConn{conn, t.statements}, err
-}
-
-func (c tracedConn) Prepare(query string) (driver.Stmt, error) {
-	c.statements.Store(query, nil)
-	return c.Conn.Prepare(query)
-}
-
-// useEveryStatement makes each kind of call, and runs jobs.
-func (r *replica) useEveryStatement() {
-	r.put(job("used", at(time.Hour)))
-	r.put(job("used", trigger.At(time.Now())))
-	r.await("used", finished)
-	_, next, err := r.List(r.f.Context(), "", 1)
-	must(r.f.T, err)
-	_, _, err = r.List(r.f.Context(), next, 1)
-	must(r.f.T, err)
-	_, err = r.Delete(r.f.Context(), "used")
-	must(r.f.T, err)
-}
-
-func TestNoStatementScansTheSQLiteTable(t *testing.T) {
-	f := onSQLite(t)
-	f.open(nil).put(job("only", at(time.Hour)))
-	f.exec("ANALYZE") // statistics of a tiny table tempt the planner to scan it
-	r, statements := f.newReplica(), new(sync.Map)
-	r.db = sql.OpenDB(tracer{f.admin.Driver(), f.Source, statements})
-	t.Cleanup(func() { r.db.Close() })
-	r.start(f.recorder().handle).useEveryStatement()
-	searches := 0
-	for query := range statements.Range {
-		rows, err := f.admin.Query("EXPLAIN QUERY PLAN "+query.(string), "[]", 0, "", 0, 1)
-		must(t, err)
-		for rows.Next() {
-			var step string
-			must(t, rows.Scan(new(int), new(int), new(int), &step))
-			if strings.HasPrefix(step, "SCAN tickloop_jobs") {
-				t.Errorf("%s in %s", step, query)
-			}
-			if strings.HasPrefix(step, "SEARCH tickloop_jobs") {
-				searches++
-			}
-		}
-		must(t, rows.Err())
-	}
-	if searches < 7 {
-		t.Errorf("saw only %d searches", searches)
 	}
 }

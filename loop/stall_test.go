@@ -44,6 +44,19 @@ func TestStallIsVisibleWhileItLasts(t *testing.T) {
 	})
 }
 
+func TestStallIsVisibleWhenOnlyAJobIsWaiting(t *testing.T) {
+	inFakeTime(t, func(t *testing.T, open opener) {
+		l := open(withoutLog)
+		jobMust(l.Every(time.Second, func(context.Context) error { return nil }))
+		l.AfterFunc(0, holdTheReactor, Inline())
+		pass(2500 * time.Millisecond)
+		if stats := l.Stats(); stats.Overdue != 1500*time.Millisecond || !strings.HasSuffix(stats.BlockedBy, "holdTheReactor") {
+			t.Errorf("Overdue = %v, blocked by %q", stats.Overdue, stats.BlockedBy)
+		}
+		pass(time.Second)
+	})
+}
+
 func TestStallIsLoggedInRealTime(t *testing.T) {
 	t.Parallel()
 	inRealTime(t, func(t *testing.T, open opener) {

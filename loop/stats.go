@@ -26,7 +26,7 @@ type Stats struct {
 	LostEvents  uint64 // job events dropped because the observer was too slow
 	IdleCloses  uint64 // connections that their idle timeout closed
 
-	Overdue  time.Duration // how long the oldest of Queued has been due; it grows during a stall
+	Overdue  time.Duration // how long the oldest due timer or job has waited; it grows during a stall
 	Lateness Histogram     // from each deadline to the start of its callback; after a quick one, up to 8 share a clock reading
 
 	// BlockedBy names the callback that due timers are waiting for, by its function, its handler's

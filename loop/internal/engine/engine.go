@@ -78,7 +78,7 @@ type Engine struct {
 	gotime.Clock
 
 	// These queues' callbacks run on the reactor, in deadline order.
-	Internal *Queue // the clients' own bookkeeping: no slack, and left out of Stats
+	Internal *Queue // the clients' own bookkeeping: no slack, and not counted in Stats
 	System   *Queue // sleeps, tickers and connections, which go on during Shutdown
 	Inline   *Queue // users' inline callbacks
 

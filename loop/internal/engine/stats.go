@@ -27,7 +27,13 @@ func (e *Engine) Stats() Stats {
 			q.shards[i].addTo(&stats, now)
 		}
 	}
-	if stats.Queued > 0 {
+	// Jobs and idle timeouts wait for timers of the Internal queue, which are not counted themselves.
+	var internal Stats
+	for _, s := range e.Internal.shards {
+		s.addTo(&internal, now)
+	}
+	stats.Overdue = max(stats.Overdue, internal.Overdue)
+	if stats.Queued+internal.Queued > 0 {
 		stats.BlockedBy, stats.BlockedFor = e.blocker(now)
 	}
 	return stats

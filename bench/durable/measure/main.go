@@ -8,8 +8,8 @@
 // notes their lateness and the process's peak memory so far. Last it adds -due jobs that are all
 // due, starts a worker, and times it until every end is recorded.
 //
-// With -inspect it instead times Find and Handlers among the stored jobs. With -sustain it keeps a
-// worker fully loaded, and prints a table with a line for each half minute:
+// With -inspect it instead times Find and Handlers among the stored jobs, and with -dashboard the
+// dashboard's pages. With -sustain it keeps a worker fully loaded, and prints a line each half minute:
 //
 //	go -C bench run ./durable/measure -stored 1000000 -sustain 10m
 package main
@@ -37,6 +37,7 @@ func main() {
 	flag.IntVar(&w.due, "due", 100_000, "jobs that are due together")
 	flag.DurationVar(&w.riverPoll, "river-poll", time.Second, "River's FetchPollInterval for the lone jobs")
 	flag.BoolVar(&w.inspect, "inspect", false, "time Find and Handlers instead")
+	flag.BoolVar(&w.dashboard, "dashboard", false, "time the dashboard instead, with as many timers as stored jobs")
 	flag.DurationVar(&w.sustain, "sustain", 0, "keep up a full load for this long instead")
 	flag.DurationVar(&w.interval, "interval", 30*time.Second, "how often -sustain prints the rate")
 	flag.Parse()
@@ -46,8 +47,8 @@ func main() {
 }
 
 func measure(store string, w work) error {
-	if store == "river" && (w.inspect || w.sustain > 0) {
-		return errors.New("-inspect and -sustain are not for River")
+	if store == "river" && (w.inspect || w.dashboard || w.sustain > 0) {
+		return errors.New("-inspect, -dashboard and -sustain are not for River")
 	}
 	if w.interval <= 0 {
 		return errors.New("-interval must be positive")
@@ -75,6 +76,8 @@ func measure(store string, w work) error {
 		err = q.sustain(ctx, w.sustain, w.interval)
 	case w.inspect:
 		err = printSample(q.inspect(ctx))
+	case w.dashboard:
+		err = printSample(q.browse(ctx, w.stored))
 	default:
 		err = printSample(w.run(ctx, q))
 	}

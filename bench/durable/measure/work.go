@@ -29,6 +29,7 @@ type work struct {
 	lead              time.Duration // from the worker's start to the first lone job
 	riverPoll         time.Duration
 	inspect           bool
+	dashboard         bool
 	sustain, interval time.Duration
 }
 

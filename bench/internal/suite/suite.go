@@ -66,7 +66,7 @@ func Targets(s Size) []Row {
 		timersRows(s),
 		[]Row{otherProgramsRow(s)},
 		keyedRows(s),
-		[]Row{durableRow(s), durableOperationsRow(s)},
+		[]Row{durableRow(s), durableOperationsRow(s), dashboardRow(s)},
 	)
 	slices.SortFunc(rows, func(a, b Row) int { return report.CompareIDs(a.ID, b.ID) })
 	return rows

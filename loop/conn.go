@@ -20,7 +20,19 @@ import (
 // first, or it will spin.
 //
 // The timeout needs no worker, and lasts until the loop is closed; the connection then stays
-// open. A Conn goes beneath crypto/tls and net/http.
+// open. Time in which the process could not run does not count towards it. A Conn goes beneath
+// crypto/tls and net/http.
+//
+// # Other wrappers
+//
+// The socket beneath a wrapper is found through its SyscallConn or NetConn method. Failing those, it
+// is found by reflection in the wrapper's fields of connection type. They are read without a lock, when
+// the connection is wrapped and when a copy to an unwrapped one starts. So a wrapper that replaces its
+// connection while in use needs a NetConn method. A socket found in a field may be shared by several
+// streams, so its traffic counts only as far as this connection's own calls explain it.
+//
+// A type that embeds *Conn to replace Read or Write must replace WriteTo or ReadFrom too, or
+// [io.Copy] bypasses it.
 type Conn struct{ conn idleconn.Conn }
 
 // IdleConn wraps c so that it is closed after timeout without progress. A timeout of zero or
@@ -30,7 +42,7 @@ func (l *Loop) IdleConn(c net.Conn, timeout time.Duration, opts ...ConnOption) *
 		panic("loop: IdleConn with a nil net.Conn")
 	}
 	wrapped := new(Conn)
-	wrapped.conn.Init(l.conns, c, connConfig(wrapped, opts))
+	wrapped.conn.Init(l.conns, c, mergeConnOptions(opts).config(wrapped))
 	wrapped.SetIdleTimeout(timeout)
 	return wrapped
 }
@@ -71,7 +83,8 @@ func (c *Conn) ReadFrom(r io.Reader) (int64, error) {
 }
 
 // WriteTo copies c to w, for [io.Copy], with splice where [Conn.ReadFrom] would. While a slow
-// reader of w's socket holds the copy up, that reader's progress is c's too.
+// reader of w's socket holds the copy up, that reader's progress is c's too. [io.CopyN] from c to a
+// bare socket or a file does not call WriteTo, and goes through a buffer.
 func (c *Conn) WriteTo(w io.Writer) (int64, error) {
 	if sink, ok := w.(*Conn); ok {
 		w = &sink.conn
@@ -88,7 +101,9 @@ func (c *Conn) Close() error { return c.conn.Close() }
 func (c *Conn) CloseWrite() error { return c.conn.CloseWrite() }
 
 // SyscallConn returns a raw connection to the one inside. If that has none, as a TLS connection
-// has not, the error is [errors.ErrUnsupported]. Raw calls are not progress in themselves.
+// has not, the error is [errors.ErrUnsupported]. A driver that probes its connection in this way may
+// take that for a dead one, so wrap the socket and put TLS on top. Raw calls are not progress in
+// themselves.
 func (c *Conn) SyscallConn() (syscall.RawConn, error) { return c.conn.SyscallConn() }
 
 // LocalAddr returns the local address of the connection inside.

@@ -2,12 +2,12 @@ package loop
 
 import (
 	"net"
-	"slices"
 	"time"
 )
 
-// IdleListener wraps ln so that each connection it accepts is a [*Conn], closed after timeout
-// without progress. Put it beneath TLS, so that net/http still sees a *tls.Conn:
+// IdleListener wraps ln so that each connection it accepts is closed after timeout without progress.
+// Accept returns a [*Conn], or with [Unwrapped] the connection of ln itself. Put the listener beneath
+// TLS, so that net/http still sees a *tls.Conn:
 //
 //	server.ServeTLS(l.IdleListener(ln, time.Minute), certFile, keyFile)
 //
@@ -17,14 +17,14 @@ func (l *Loop) IdleListener(ln net.Listener, timeout time.Duration, opts ...Conn
 	if ln == nil {
 		panic("loop: IdleListener with a nil net.Listener")
 	}
-	return &idleListener{Listener: ln, loop: l, timeout: timeout, opts: slices.Clone(opts)}
+	return &idleListener{Listener: ln, loop: l, timeout: timeout, options: mergeConnOptions(opts)}
 }
 
 type idleListener struct {
 	net.Listener
 	loop    *Loop
 	timeout time.Duration
-	opts    []ConnOption
+	options ConnOption
 }
 
 func (ln *idleListener) Accept() (net.Conn, error) {
@@ -32,5 +32,8 @@ func (ln *idleListener) Accept() (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return ln.loop.IdleConn(c, ln.timeout, ln.opts...), nil
+	if ln.options.unwrapped && ln.loop.conns.Watch(c, ln.timeout, ln.options.config(nil)) {
+		return c, nil
+	}
+	return ln.loop.IdleConn(c, ln.timeout, ln.options), nil
 }

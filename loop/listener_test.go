@@ -48,8 +48,8 @@ func TestIdleListenerClosesASilentPeer(t *testing.T) {
 		if _, err := peer.Read(make([]byte, 1)); !errors.Is(err, io.EOF) {
 			t.Errorf("the peer's Read: %v, want EOF", err)
 		}
-		if fired := l.Stats().Fired; fired != 1 {
-			t.Errorf("it took %d timeouts, want 1", fired)
+		if closes := l.Stats().IdleCloses; closes != 1 {
+			t.Errorf("IdleCloses = %d, want 1", closes)
 		}
 	})
 }

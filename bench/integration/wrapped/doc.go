@@ -1,2 +1,2 @@
-// Package wrapped tests loop.Conn with other people's listeners, servers and protocols.
+// Package wrapped tests idle connections, wrapped and unwrapped, with other people's listeners, servers and protocols.
 package wrapped

@@ -17,15 +17,15 @@ import (
 // EchoMetric names a metric of one kind of server in the sample of [Echo].
 func EchoMetric(kind, metric string) string { return kind + " " + metric }
 
-// Echo measures the three kinds of server side by side, each in a fresh process,
-// with this one as the client. A sweep sends one request on each of a server's
+// Echo measures a server of this kind beside one with deadlines and one with no timeout,
+// each in a fresh process, with this one as the client. A sweep sends one request on each of a server's
 // connections and reads every reply. The servers take turns sweep by sweep, in
 // random order, so the machine's drift, which is far above 2%, falls on all alike.
-func Echo(conns, sweeps int) Func {
+func Echo(kind string, conns, sweeps int) Func {
 	return func(env Env) (Sample, error) {
 		var servers []*echoServer
 		rng := env.rand(orderStream)
-		kinds := []string{EchoLoop, EchoDeadline, EchoNone}
+		kinds := []string{kind, EchoDeadline, EchoNone}
 		for _, k := range rng.Perm(len(kinds)) {
 			server, err := startEchoServer(kinds[k])
 			if err != nil {
@@ -33,6 +33,10 @@ func Echo(conns, sweeps int) Func {
 			}
 			defer server.stop()
 			servers = append(servers, server)
+			server.emptyHeap, err = server.ask(askHeap)
+			if err != nil {
+				return nil, err
+			}
 		}
 		// Connecting in turns gives no server older or closer kernel memory than another.
 		for range conns {
@@ -71,6 +75,11 @@ func Echo(conns, sweeps int) Func {
 			if err != nil {
 				return nil, err
 			}
+			heap, err := server.ask(askHeap)
+			if err != nil {
+				return nil, err
+			}
+			metrics[Bytes] = float64(heap-server.emptyHeap) / float64(conns)
 			for name, value := range metrics {
 				s[EchoMetric(server.kind, name)] = value
 			}
@@ -88,6 +97,7 @@ type echoServer struct {
 	conns      []net.Conn
 	sweeps     []time.Duration // since the last report
 	cpu        int64           // at the last report
+	emptyHeap  int64           // before the first connection
 }
 
 func startEchoServer(kind string) (*echoServer, error) {
@@ -114,6 +124,14 @@ func startEchoServer(kind string) (*echoServer, error) {
 func (s *echoServer) stop() {
 	s.in.Close()
 	_ = s.cmd.Wait() // a server that failed has already failed a sweep
+}
+
+func (s *echoServer) ask(question byte) (answer int64, err error) {
+	if _, err := s.in.Write([]byte{question}); err != nil {
+		return 0, err
+	}
+	_, err = fmt.Fscanln(s.out, &answer)
+	return answer, err
 }
 
 // sweep uses a goroutine per core, so that no core idles and any CPU time the
@@ -152,12 +170,11 @@ func exchange(conns []net.Conn, stamp uint64) error {
 func (s *echoServer) report() (Sample, error) {
 	before, sweeps := s.cpu, s.sweeps
 	s.sweeps = nil
-	if _, err := s.in.Write([]byte{0}); err != nil {
+	cpu, err := s.ask(askCPU)
+	if err != nil {
 		return nil, err
 	}
-	if _, err := fmt.Fscanln(s.out, &s.cpu); err != nil {
-		return nil, err
-	}
+	s.cpu = cpu
 	slices.Sort(sweeps)
 	middle := sweeps[len(sweeps)/4 : len(sweeps)-len(sweeps)/4]
 	var total time.Duration

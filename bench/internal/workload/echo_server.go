@@ -13,15 +13,22 @@ const EchoVariable = "TICKLOOP_BENCH_ECHO"
 
 // The kinds of echo server, by how they time idle connections out.
 const (
-	EchoLoop     = "IdleListener"
-	EchoDeadline = "SetDeadline"
-	EchoNone     = "no timeout"
+	EchoLoop      = "IdleListener"
+	EchoUnwrapped = "Unwrapped"
+	EchoDeadline  = "SetDeadline"
+	EchoNone      = "no timeout"
 )
 
 const echoTimeout = time.Minute
 
-// ServeEcho listens on loopback and writes its address to out. It answers each
-// byte from in with its CPU time so far, and returns when in ends.
+// The questions that an echo server answers.
+const (
+	askCPU byte = iota
+	askHeap
+)
+
+// ServeEcho listens on loopback and writes its address to out. It answers each byte from in with
+// its CPU time so far, or with its live heap if the byte is askHeap. It returns when in ends.
 func ServeEcho(kind string, in io.Reader, out io.Writer) error {
 	ln, err := listen()
 	if err != nil {
@@ -29,12 +36,16 @@ func ServeEcho(kind string, in io.Reader, out io.Writer) error {
 	}
 	var deadline time.Duration
 	switch kind {
-	case EchoLoop:
+	case EchoLoop, EchoUnwrapped:
 		l, err := loop.New()
 		if err != nil {
 			return err
 		}
-		ln = l.IdleListener(ln, echoTimeout)
+		var option loop.ConnOption
+		if kind == EchoUnwrapped {
+			option = loop.Unwrapped()
+		}
+		ln = l.IdleListener(ln, echoTimeout, option)
 	case EchoDeadline:
 		deadline = echoTimeout
 	case EchoNone:
@@ -55,11 +66,16 @@ func ServeEcho(kind string, in io.Reader, out io.Writer) error {
 	go func() {
 		fmt.Fprintln(out, ln.Addr())
 		for {
-			if _, err := in.Read(make([]byte, 1)); err != nil {
+			question := make([]byte, 1)
+			if _, err := in.Read(question); err != nil {
 				failed <- nil
 				return
 			}
-			fmt.Fprintln(out, int64(processCPU()))
+			if question[0] == askHeap {
+				fmt.Fprintln(out, int64(liveHeap()))
+			} else {
+				fmt.Fprintln(out, int64(processCPU()))
+			}
 		}
 	}()
 	return <-failed

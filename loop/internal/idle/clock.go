@@ -28,8 +28,9 @@ func Period(shortest time.Duration) time.Duration {
 // epoch is the time between two ticks. A touch counts from the end of its epoch as measured,
 // not as planned, so a stalled reactor makes timeouts late and never early.
 type epoch struct {
-	start int64
-	end   yieldsync.Int64
+	start  int64
+	end    yieldsync.Int64
+	stalls StallMark // at its end; written before end
 }
 
 func newEpoch(start int64) *epoch {
@@ -56,6 +57,9 @@ type Clock struct {
 	reciprocal atomic.Uint64   // about 2⁶⁴/period
 	recent     atomic.Int64    // a past time; while the clock ticks, about a period ago at most
 	_          [64]byte
+
+	due     atomic.Int64 // when the next tick should come, or 0
+	stalled atomic.Int64 // the total length of the stalls that have ended
 
 	mu      yieldsync.Mutex // may be taken under a Timeout's lock, and not the other way round
 	current class           // the class that period is for
@@ -112,6 +116,7 @@ func (c *Clock) follow(shortest class) {
 	c.shortest.Store(int32(shortest))
 	next := c.tickAfter(now + 1)
 	if when, pending := c.tick.Deadline(); !pending || next < when {
+		c.due.Store(next)
 		c.tick.Arm(next, now)
 	}
 }
@@ -136,6 +141,7 @@ func (c *Clock) tickBefore(when int64) int64 { return when - when%max(c.period.L
 
 func (c *Clock) onTick() {
 	ended := c.epoch.Swap(newEpoch(c.engine.Now()))
+	ended.stalls = c.recordStall(c.engine.Now())
 	ended.end.Store(c.engine.Now()) // read after the swap, so no touch of that epoch is later
 
 	shortest := class(c.shortest.Load())

@@ -1,8 +1,9 @@
-// Package idleconn is connections that are closed after a time without progress. It keeps the
-// promises that loop.Conn documents.
+// Package idleconn closes connections after a time without progress. It keeps the promises that
+// loop.Conn and loop.Unwrapped document.
 //
-// Calls that move bytes touch an idle.Timeout, and do nothing else. Only when that fires is the
-// kernel asked about movement that no call has shown.
+// A Conn wraps a connection. Its calls that move bytes touch an idle.Timeout, and do nothing else.
+// When that fires, the kernel is asked about movement that no call has shown. For an unwrapped
+// connection no call is seen, so the kernel's answer is all there is.
 package idleconn
 
 import (
@@ -11,41 +12,16 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/tickloop/tickloop/loop/internal/engine"
 	"github.com/tickloop/tickloop/loop/internal/idle"
 	"github.com/tickloop/tickloop/loop/internal/socket"
 )
-
-// Group is what the connections of one loop share.
-type Group struct {
-	kind        idle.Kind[Conn]
-	engine      *engine.Engine
-	runOnWorker func(func())
-	closes      atomic.Uint64
-}
-
-// NewGroup is called before e starts. runOnWorker must not wait for the function that it is given.
-func NewGroup(e *engine.Engine, clock *idle.Clock, runOnWorker func(func())) *Group {
-	kind := idle.NewKind(clock,
-		func(c *Conn) *idle.Timeout { return &c.idle },
-		// The reactor must not call the connection inside: closing one can block.
-		func(c *Conn) { go c.closeIfIdle() },
-		func(*Conn) string { return "loop.Conn" })
-	return &Group{kind: kind, engine: e, runOnWorker: runOnWorker}
-}
-
-// Closes returns how many connections the timeout has closed.
-func (g *Group) Closes() uint64 { return g.closes.Load() }
 
 // Config is the options of a Conn.
 type Config struct {
 	ReadsOnly bool
 	Splitting Splitting
-	Handler   Handler // called in place of closing, unless nil
+	Handler   func() // called in place of closing, unless nil
 }
-
-// Handler is an interface, as a field of function type would make loop.Conn incomparable.
-type Handler interface{ OnIdle() }
 
 // Conn is a wrapped connection.
 type Conn struct {
@@ -55,9 +31,9 @@ type Conn struct {
 	state     atomic.Uint32
 	used      atomic.Bool // there was a touch since the queues were last sampled
 	inHandler atomic.Bool
-	muted     atomic.Bool // the latest bytes written may be the handler's
+	muted     atomic.Bool // the latest bytes written may be the handler's, and are no progress
 	readsOnly bool
-	hidden    bool // socket.Hidden, which lies in the next cache line
+	hidden    bool // a copy of socket.Hidden, which lies in the next cache line
 	splitting Splitting
 
 	askedKernel, counted bool       // guarded by writing
@@ -65,21 +41,22 @@ type Conn struct {
 	socket               socket.Socket
 
 	writeSize  atomic.Int64                  // of the Write under way, if the socket is hidden
-	backlogEnd atomic.Int64                  // while muted: the total that the socket had been given before
-	sink       atomic.Pointer[socket.Socket] // to which a copy from this connection is writing
+	backlogEnd atomic.Int64                  // while muted: how much had been written to the socket before
+	sink       atomic.Pointer[socket.Socket] // the socket that a copy from this connection is writing to
 	group      *Group
-	handler    Handler
+	handler    func()
 
 	mu         sync.Mutex // guards the rest, arming idle, and changing state
 	timeout    time.Duration
-	watches    *watches // nil until the timeout first fires
-	warned     bool     // this is the last timeout, the one after the handler was due
-	dispatched bool     // the handler is running, or waits for a worker
+	stalls     idle.StallMark // as of the latest check or SetTimeout
+	watches    *watches       // nil until the timeout first fires
+	warned     bool           // the handler was due, so the next expiry closes the connection
+	dispatched bool           // the handler is running, or waits for a worker
 
 	_ [24]byte // makes a whole number of cache lines, which the allocator then aligns
 }
 
-// A Conn leaves open once, for good.
+// The states of a Conn. Once it is closed or has expired, its state never changes.
 const (
 	open uint32 = iota
 	closed
@@ -91,7 +68,7 @@ func (c *Conn) Init(g *Group, inner net.Conn, config Config) {
 	c.group, c.inner, c.socket = g, inner, socket.Find(inner)
 	c.readsOnly, c.splitting, c.handler = config.ReadsOnly, config.Splitting, config.Handler
 	c.hidden = c.socket.Hidden()
-	g.kind.Bind(c, g.engine.System)
+	g.wrapped.Bind(c, g.engine.System)
 }
 
 // SetTimeout changes the timeout and counts it from now.
@@ -101,9 +78,9 @@ func (c *Conn) SetTimeout(timeout time.Duration) {
 	if c.state.Load() != open {
 		return
 	}
-	// A handler that sets how long it waits for an answer must not be called for ever.
+	// A handler may call this to set its wait for an answer. That must not earn it another call.
 	c.warned = c.warned && c.inHandler.Load()
-	c.timeout = timeout
+	c.timeout, c.stalls = timeout, c.idle.MarkStalls()
 	c.idle.Reset(timeout)
 }
 
@@ -126,7 +103,7 @@ func (c *Conn) didRead(n int, err error) error {
 	return c.explain(err)
 }
 
-// touch records progress. expire relies on the order of its two steps.
+// touch records progress. Touch comes first, so that if expire sees used it sees the touch too.
 func (c *Conn) touch() {
 	c.idle.Touch()
 	if !c.used.Load() {
@@ -153,7 +130,7 @@ func (c *Conn) SetDeadline(set func(net.Conn, time.Time) error, t time.Time) err
 
 func (c *Conn) expired() bool { return c.state.Load() == expired }
 
-// explain replaces an error that the expiry caused.
+// explain replaces any error with idleError once the timeout has closed the connection.
 func (c *Conn) explain(err error) error {
 	if err != nil && c.expired() {
 		return idleError{}

@@ -49,8 +49,9 @@ func (c *Conn) SyscallConn() (syscall.RawConn, error) {
 	return rawConn{c, raw}, nil
 }
 
-// rawConn also hides net's own type, through which os.File would bypass ReadFrom. Its calls are
-// no progress: a liveness probe moves no bytes, and the kernel shows those that others move.
+// rawConn makes raw calls fail with idleError after expiry. It also hides the type of package net's
+// RawConn, which os.File would recognise and write to directly, bypassing ReadFrom. Raw calls are no
+// progress: a liveness probe moves no bytes, and the kernel shows the bytes that other calls move.
 type rawConn struct {
 	c   *Conn
 	raw syscall.RawConn
@@ -69,7 +70,7 @@ func (r rawConn) Write(f func(fd uintptr) bool) error {
 	return r.c.control(func() error { return r.raw.Write(f) })
 }
 
-// control makes a call that is no progress.
+// control makes a call that does not count as progress.
 func (c *Conn) control(call func() error) error {
 	if c.expired() {
 		return idleError{}

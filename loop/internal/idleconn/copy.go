@@ -16,7 +16,7 @@ func (c *Conn) ReadFrom(r io.Reader) (int64, error) {
 	if c.expired() {
 		return 0, idleError{}
 	}
-	// A wrapper may have its ReadFrom only by embedding a socket, which would pass its Write by.
+	// Only a bare socket's ReadFrom is safe. A wrapper that embeds one would have its Write bypassed.
 	if inner, ok := c.inner.(io.ReaderFrom); ok && c.socket.Direct() && socket.IsFile(unlimited(r)) {
 		if n, sent, err := c.sendFile(inner, r); sent {
 			return n, err
@@ -48,7 +48,7 @@ func unlimited(r io.Reader) io.Reader {
 	return r
 }
 
-// sendFile leaves a whole file to the connection inside, unless its progress would go unseen.
+// sendFile has the connection inside send a whole file, unless its progress would then go unseen.
 func (c *Conn) sendFile(inner io.ReaderFrom, file io.Reader) (n int64, sent bool, err error) {
 	w := c.lockWriter()
 	defer w.unlock()
@@ -85,11 +85,13 @@ func (t *transfer) run() (spliced int64, err error) {
 	if src, dst := t.descriptors(); src != nil && dst != nil {
 		var splicer socket.Splicer
 		defer splicer.Release()
-		if spliced, err = t.splice(&splicer, src, dst); !errors.Is(err, errors.ErrUnsupported) {
+		spliced, err = t.splice(&splicer, src, dst)
+		if !errors.Is(err, errors.ErrUnsupported) {
 			return spliced, err
 		}
 		n, err := t.unload(&splicer)
-		if spliced += int64(n); err != nil {
+		spliced += int64(n)
+		if err != nil {
 			return spliced, err
 		}
 	}
@@ -106,7 +108,8 @@ func (t *transfer) descriptors() (src, dst syscall.RawConn) {
 	if t.to != nil {
 		w = t.to.inner
 	}
-	if src = socket.Source(r); src == nil {
+	src = socket.Source(r)
+	if src == nil {
 		return nil, nil
 	}
 	return src, socket.Sink(w)
@@ -227,8 +230,8 @@ func (t *transfer) Write(p []byte) (int, error) {
 	return n, err
 }
 
-// forwarding has the source watch a sink's queue, or none. Behind a slow reader a write can block
-// for long, and nothing reaches the source meanwhile, though the copy moves.
+// forwarding tells the source which socket the copy is writing to, or nil between writes. A slow
+// reader can block a write for a long time. The source is then not read, but the copy still moves.
 func (t *transfer) forwarding(sink *socket.Socket) {
 	if t.from != nil {
 		t.from.sink.Store(sink)

@@ -30,38 +30,40 @@ type sample struct {
 type watches struct{ own, sink socket.Watch }
 
 func (c *Conn) closeIfIdle() {
-	s := sample{own: c.socket.Queues()}
+	s := sample{own: c.socket.ProbeQueues()}
 	if sink := c.sink.Load(); sink != nil {
-		s.sink, s.hiddenSink = sink.Queues(), sink.Hidden()
+		s.sink, s.hiddenSink = sink.ProbeQueues(), sink.Hidden()
 	}
 	if !c.expire(s) {
 		return
 	}
-	// The deadline frees blocked calls even if Close takes its time. Nobody is left to tell of
-	// an error from either.
+	// The deadline ends blocked calls even if Close is slow. There is nobody to report an error to.
 	_ = c.inner.SetDeadline(time.Unix(1, 0))
 	_ = c.inner.Close()
 }
 
-// expire marks c as expired, unless there has been progress or a change since its timeout fired,
-// or the handler is yet to be tried.
+// expire decides what follows the firing of the timeout: more waiting, a call of the handler, or the
+// end. It reports true in the last case, and the caller then closes the connection inside.
 func (c *Conn) expire(s sample) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.state.Load() != open || c.timeout <= 0 || c.idle.Pending() || c.group.engine.Context().Err() != nil {
+	if c.state.Load() != open || c.timeout <= 0 || c.idle.Pending() || c.group.loopClosed() {
 		return false
 	}
 	used := c.used.Swap(false)
 	if c.idle.TouchedWithin(c.timeout) {
-		c.used.Store(true) // the sample may be older than that touch
+		c.used.Store(true) // the next check must restart the watches
 		c.idle.Reset(c.timeout)
 		return false
 	}
-	switch since := c.sinceActivity(s, used); {
-	case since < c.timeout:
+	quiet := c.sinceActivity(s, used)
+	if used || quiet < c.timeout {
 		c.warned = false
-		c.idle.Arm(c.timeout, c.timeout-since)
-	case c.handler != nil && (used || !c.warned):
+	}
+	switch left := timeLeft(&c.idle, &c.stalls, c.timeout, quiet); {
+	case left > 0:
+		c.idle.Arm(c.timeout, left)
+	case c.handler != nil && !c.warned:
 		c.warn()
 	default:
 		c.group.closes.Add(1)

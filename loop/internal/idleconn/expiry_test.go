@@ -57,7 +57,8 @@ func TestConnExpiryYieldsToWhatOvertakesIt(t *testing.T) {
 	} {
 		withFiredConn(t, name, func(t *testing.T, c *Conn) {
 			overtake(c)
-			if c.closeIfIdle(); c.expired() {
+			c.closeIfIdle()
+			if c.expired() {
 				t.Error("expired")
 			} else if name == "progress" || name == "new timeout" {
 				wantNextCheck(t, c, timeout)

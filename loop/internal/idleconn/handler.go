@@ -1,6 +1,6 @@
 package idleconn
 
-// warn starts the last timeout, and has the handler called. The caller holds mu.
+// warn has the handler called, and starts one more timeout for the answer. The caller holds mu.
 func (c *Conn) warn() {
 	c.warned = true
 	c.idle.Reset(c.timeout)
@@ -13,13 +13,13 @@ func (c *Conn) warn() {
 func (c *Conn) runHandler() {
 	if c.beginHandler() {
 		defer c.endHandler() // also if it panics
-		// It may ping through the connection inside, unseen by lockWriter. A write that is under
-		// way is not its own, and still counts if it resumes.
+		// The handler may write to the connection inside, which lockWriter does not see. So mute
+		// now, unless a write is under way: that is not the handler's, and counts if it resumes.
 		if c.writing.TryLock() {
 			c.setMuted(true)
 			c.writing.Unlock()
 		}
-		c.handler.OnIdle()
+		c.handler()
 	}
 }
 
@@ -41,12 +41,12 @@ func (c *Conn) endHandler() {
 	if c.writing.TryLock() {
 		c.writing.Unlock()
 	} else {
-		c.muted.Store(false) // a write that outlasts the handler is not its own
+		c.muted.Store(false) // a write that is still under way cannot be the handler's
 	}
 }
 
-// setMuted notes whether what is written next may be the handler's. If so, the kernel's sending of
-// it is no progress either: only that of the bytes before it. The caller holds writing.
+// setMuted records whether the next bytes written may be the handler's. While c is muted, the peer
+// makes progress only by taking bytes that were written earlier. The caller holds writing.
 func (c *Conn) setMuted(muted bool) {
 	if muted && !c.muted.Load() {
 		c.backlogEnd.Store(c.socket.Queues().Written())

@@ -33,12 +33,29 @@ const (
 // kernel shows does not depend on the backend, so they share one loop.
 func together(t *testing.T, tests map[string]func(*testing.T, *loop.Loop)) {
 	t.Parallel()
-	l := newLoop(t)
+	watchForStalls(t)
+	runAll(t, "", newLoop(t), tests)
+}
+
+var backends = []loop.Backend{loop.Epoll, loop.Wheel}
+
+// togetherOnEachBackend is together, with a loop for each backend.
+func togetherOnEachBackend(t *testing.T, tests map[string]func(*testing.T, *loop.Loop)) {
+	t.Parallel()
 	watchForStalls(t)
 	var running sync.WaitGroup
 	defer running.Wait()
+	for _, backend := range backends {
+		l := newLoop(t, loop.WithBackend(backend))
+		running.Go(func() { runAll(t, backend.String()+" ", l, tests) })
+	}
+}
+
+func runAll(t *testing.T, prefix string, l *loop.Loop, tests map[string]func(*testing.T, *loop.Loop)) {
+	var running sync.WaitGroup
+	defer running.Wait()
 	for name, test := range tests {
-		running.Go(func() { t.Run(name, func(t *testing.T) { test(t, l) }) })
+		running.Go(func() { t.Run(prefix+name, func(t *testing.T) { test(t, l) }) })
 	}
 }
 
@@ -135,9 +152,10 @@ func (a activity) takenForIdle(t *testing.T, errs ...error) {
 	t.Fatalf("an active peer was taken for idle: %v", errors.Join(append(errs, a.err)...))
 }
 
+// wantDroppedInTime allows for a stall twice: it delays the check, and is then given back.
 func wantDroppedInTime(t *testing.T, silentSince time.Time) {
 	t.Helper()
-	if took, stalled := time.Since(silentSince), stalledSince(silentSince); took-stalled > dropBound {
+	if took, stalled := time.Since(silentSince), stalledSince(silentSince); took-2*stalled > dropBound {
 		t.Errorf("dropped after %v, of which the process was stalled for %v", took, stalled)
 	}
 }
@@ -155,14 +173,21 @@ func sip(peer net.Conn) func() error {
 // wantOpenWhileActive checks that call goes on while the peer takes steps, and then expires.
 func wantOpenWhileActive(t *testing.T, call, step func() error) {
 	t.Helper()
+	wantIdleError(t, "once the peer has stopped", callWhileActive(t, call, step))
+}
+
+// callWhileActive is wantOpenWhileActive, but returns the error that ends the call.
+func callWhileActive(t *testing.T, call, step func() error) error {
+	t.Helper()
 	ended := make(chan error, 1)
 	go func() { ended <- call() }()
 	peer := steadily(step)
 	if peer.err != nil || len(ended) > 0 {
 		peer.takenForIdle(t, receive(t, "the call", ended))
 	}
-	wantIdleError(t, "once the peer has stopped", receive(t, "the expiry", ended))
+	err := receive(t, "the expiry", ended)
 	wantDroppedInTime(t, peer.last)
+	return err
 }
 
 // large is more than socket buffers hold.
@@ -199,8 +224,8 @@ func tlsPair(t *testing.T) (c, peer net.Conn) {
 	return tls.Server(c, &tls.Config{Certificates: []tls.Certificate{cert}}), tls.Client(peer, &tls.Config{InsecureSkipVerify: true})
 }
 
-func newLoop(t *testing.T) *loop.Loop {
-	l := must(loop.New())
+func newLoop(t *testing.T, opts ...loop.Option) *loop.Loop {
+	l := must(loop.New(opts...))
 	t.Cleanup(func() { l.Close() })
 	return l
 }

@@ -12,7 +12,8 @@ type stall struct {
 	length time.Duration
 }
 
-const shortestStall = 50 * time.Millisecond
+// shortestStall is less than the shortest that the loop gives back to its connections.
+const shortestStall = 15 * time.Millisecond
 
 var heartbeat struct {
 	sync.Mutex
@@ -36,7 +37,7 @@ func watchForStalls(t *testing.T) {
 	heartbeat.latest = time.Now()
 	heartbeat.Unlock()
 	go func() {
-		for ; t.Context().Err() == nil; time.Sleep(shortestStall / 10) {
+		for ; t.Context().Err() == nil; time.Sleep(shortestStall / 3) {
 			beat()
 		}
 	}()

@@ -62,14 +62,15 @@ func (c *Conn) WriteBuffers(b *net.Buffers) (written int64, err error) {
 // large by itself, that is 1 and false.
 func leading(b net.Buffers, size int) (count int, fits bool) {
 	for i, buffer := range b {
-		if size -= len(buffer); size < 0 {
+		size -= len(buffer)
+		if size < 0 {
 			return max(i, 1), i > 0
 		}
 	}
 	return len(b), true
 }
 
-// writer is the right to write to a Conn.
+// writer holds a Conn's write lock.
 type writer struct {
 	c      *Conn
 	counts bool // its writes are progress; if not, they may become so when the handler returns
@@ -80,7 +81,8 @@ func (c *Conn) lockWriter() writer {
 	// through the TLS or WebSocket connection on top.
 	mayBeHandler := c.inHandler.Load()
 	c.writing.Lock()
-	if mayBeHandler = mayBeHandler && c.inHandler.Load(); mayBeHandler != c.muted.Load() {
+	mayBeHandler = mayBeHandler && c.inHandler.Load()
+	if mayBeHandler != c.muted.Load() {
 		c.setMuted(mayBeHandler)
 	}
 	return writer{c, !c.readsOnly && !mayBeHandler}
@@ -109,7 +111,8 @@ func (w writer) Write(p []byte) (written int, err error) {
 		piece := p[written:]
 		n, err := c.inner.Write(piece[:min(size, len(piece))])
 		err = w.wrote(int64(n), err)
-		if written += n; err != nil || written == len(p) || n == 0 {
+		written += n
+		if err != nil || written == len(p) || n == 0 {
 			return written, err
 		}
 	}
@@ -130,7 +133,7 @@ func (c *Conn) pieceSize(size int) int {
 		return PieceSize
 	case c.kernelCounts():
 		return whole
-	case size > maxMessage, c.socket.Direct(), isPipe(c.inner):
+	case size > maxMessage, c.socket.Direct(), reflect.TypeOf(c.inner) == pipeType:
 		return PieceSize
 	default:
 		return whole
@@ -145,5 +148,8 @@ func (c *Conn) kernelCounts() bool {
 	return c.counted
 }
 
-// isPipe reports whether c is from net.Pipe, whose type is not exported.
-func isPipe(c net.Conn) bool { return reflect.TypeOf(c).String() == "*net.pipe" }
+// pipeType is the type of net.Pipe's connections, which are streams. Package net does not export it.
+var pipeType = func() reflect.Type {
+	end, _ := net.Pipe()
+	return reflect.TypeOf(end)
+}()

@@ -31,7 +31,8 @@ func spliceable[T any](v T) syscall.RawConn {
 		return nil
 	}
 	conn, isSocket := standard(v, "net")
-	if isStream := isSocket && !(Socket{direct, conn}).KeepsMessages(); !isStream && !IsFile(v) {
+	isStream := isSocket && !(Socket{direct, conn}).KeepsMessages()
+	if !isStream && !IsFile(v) {
 		return nil
 	}
 	raw, err := conn.SyscallConn()

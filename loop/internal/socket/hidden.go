@@ -13,10 +13,13 @@ var (
 	unixConnType = reflect.TypeFor[*net.UnixConn]()
 )
 
-// findHidden looks for the one TCP or Unix socket that a wrapper holds, as netutil.LimitListener's
-// and x/net/websocket's connections do. It reads only fields that are declared as something to
-// read, write and close: those are set once, while the others may be changing. That also keeps it
-// out of the session which the streams of a multiplexer point to.
+// findHidden looks for the one TCP or Unix socket in the fields of a wrapper that has no method to
+// return it. This is the only code that reads another package's private fields, and it never writes
+// them. The connections of netutil.LimitListener and x/net/websocket offer no other way. Without
+// their socket, a slow reader would be closed as idle, and a large WebSocket message would be split.
+//
+// It reads only fields whose type can Read, Write and Close. Wrappers set those once, while their
+// other fields may be changing. That rule also keeps it out of a multiplexer's shared session.
 func findHidden(wrapper io.Writer) Socket {
 	s := search{budget: maxLayers}
 	s.visit(reflect.ValueOf(wrapper))
@@ -48,7 +51,8 @@ func (s *search) visit(v reflect.Value) {
 			s.visit(v.Elem())
 		}
 	case reflect.Struct:
-		if s.budget--; s.budget < 0 {
+		s.budget--
+		if s.budget < 0 {
 			return
 		}
 		for i := range v.NumField() {

@@ -29,8 +29,8 @@ const maxLayers = 32
 
 // Find returns the socket beneath v, which is a connection or anything else that is copied to.
 //
-// It never goes by addresses. Those of a multiplexed stream belong to a shared socket, those of a
-// PROXY header are the peer's to choose, and asking for them can block until that header comes.
+// It never looks at addresses. A multiplexed stream has those of a shared socket. With the PROXY
+// protocol the peer chooses them, and asking for them blocks until its header has come.
 func Find(v io.Writer) Socket {
 	if conn, ok := standard(v, "net"); ok {
 		return Socket{direct, conn}
@@ -50,9 +50,9 @@ func Find(v io.Writer) Socket {
 	return findHidden(v)
 }
 
-// standard reports whether v's type is declared in this package of the standard library. That
-// admits the unexported types in which io.Copy hands over a TCPConn or a File. It leaves out
-// other types that embed one: they may have a Read or Write of their own.
+// standard reports whether v's type is declared in pkg, a package of the standard library. A type
+// switch would miss the unexported types in which io.Copy passes on a TCPConn or a File. Types from
+// elsewhere that embed one are refused, since they may have a Read or Write of their own.
 func standard[T any](v T, pkg string) (syscall.Conn, bool) {
 	conn, ok := any(v).(syscall.Conn)
 	if !ok {
@@ -67,6 +67,23 @@ func standard[T any](v T, pkg string) (syscall.Conn, bool) {
 
 // Conn returns the connection that holds the descriptor, or nil.
 func (s Socket) Conn() syscall.Conn { return s.conn }
+
+// control calls f with the descriptor, unless the socket is closed. Package net keeps the descriptor
+// open meanwhile, so f never gets a number that has been reused.
+func (s Socket) control(f func(fd int)) {
+	if s.conn == nil {
+		return
+	}
+	if raw, err := s.conn.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { f(int(fd)) })
+	}
+}
+
+// Open reports whether there is a socket that has not been closed. It makes no system call.
+func (s Socket) Open() (open bool) {
+	s.control(func(int) { open = true })
+	return open
+}
 
 // Hidden reports whether the socket was found in a wrapper's fields.
 func (s Socket) Hidden() bool { return s.reach == hidden }

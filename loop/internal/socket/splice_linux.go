@@ -28,12 +28,14 @@ func (s *Splicer) Buffered() int { return s.buffered }
 func (s *Splicer) Fill(src syscall.RawConn, limit int) (n int, err error) {
 	waitErr := src.Read(func(fd uintptr) bool {
 		if s.pipe == nil {
-			if s.pipe = takePipe(); s.pipe == nil {
-				err = errors.ErrUnsupported
-				return true
-			}
+			s.pipe = takePipe()
 		}
-		if n, err = splice(int(fd), s.pipe.in, limit); errors.Is(err, unix.EAGAIN) {
+		if s.pipe == nil {
+			err = errors.ErrUnsupported
+			return true
+		}
+		n, err = splice(int(fd), s.pipe.in, limit)
+		if errors.Is(err, unix.EAGAIN) {
 			s.Release()
 			return false
 		}

@@ -12,11 +12,10 @@ const Never time.Duration = math.MaxInt64
 const kernelTick = 10 * time.Millisecond
 
 // Watch tells from successive samples of a socket's queues how long ago the peer was last active.
-// Where it cannot know, as of a queue that holds data in the first sample, it answers "just now".
-//
-// A hidden socket may be shared. Its traffic counts only while the connection's own calls can
-// explain it, so that a busy neighbour does not keep a dead stream alive.
+// One sample cannot show whether a queue that holds data is moving, so the answer is then "just now".
 type Watch struct {
+	// Hidden is set for a socket that other streams may share. Its traffic counts only while the
+	// connection's own calls can explain it, so that a busy stream does not keep a dead one open.
 	Hidden bool
 
 	first, previous, latest Queues // since Restart
@@ -45,7 +44,8 @@ func (w *Watch) SinceArrival() time.Duration {
 	case q.Unread > 0:
 		return max(q.SinceReceived-kernelTick, 0)
 	default:
-		// If Read took them, it noted a later time. Rounding up spares it a second wait.
+		// If Conn.Read took the bytes, it has already waited a timeout since. Rounding down would
+		// make it wait again for the last few milliseconds.
 		return q.SinceReceived + kernelTick
 	}
 }
@@ -57,7 +57,7 @@ func (w *Watch) SinceSend(writing int64) time.Duration {
 	switch {
 	case !q.Counted:
 		return nowIf(q.Unacked != before.Unacked)
-	case w.Hidden && (q.Written()-w.first.Written())/2 > writing: // framing may add to a write
+	case w.Hidden && (q.Written()-w.first.Written())/2 > writing: // more than this write, even with its framing
 		return Never
 	case q.Unacked > 0:
 		return nowIf(q.Unacked != before.Unacked || q.Acked != before.Acked)
@@ -68,7 +68,7 @@ func (w *Watch) SinceSend(writing int64) time.Duration {
 	}
 }
 
-// SinceBacklogSend is SinceSend for the bytes up to end, which is a total from Queues.Written.
+// SinceBacklogSend is SinceSend, but ignores whatever was written after Queues.Written was end.
 func (w *Watch) SinceBacklogSend(end int64) time.Duration {
 	q, before := w.latest, w.previous
 	switch {

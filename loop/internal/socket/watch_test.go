@@ -24,6 +24,8 @@ func TestWhatSamplesShow(t *testing.T) {
 	arrival := (*Watch).SinceArrival
 	send := func(w *Watch) time.Duration { return w.SinceSend(0) }
 	sendOf100 := func(w *Watch) time.Duration { return w.SinceSend(100) }
+	traffic := func(w *Watch) time.Duration { return w.latest.SinceTraffic(w.previous, false) }
+	input := func(w *Watch) time.Duration { return w.latest.SinceTraffic(w.previous, true) }
 	backlogTo20 := func(w *Watch) time.Duration { return w.SinceBacklogSend(20) }
 	for name, test := range map[string]struct {
 		hidden bool
@@ -49,6 +51,15 @@ func TestWhatSamplesShow(t *testing.T) {
 		"hidden drain":        {true, send, []step{{sending(9, 1), 0}, {sending(4, 6), 0}, {sending(0, 10), late}}},
 		"a neighbour writes":  {true, send, []step{{sending(5, 1), 0}, {sending(5, 9), Never}}},
 		"a hidden write":      {true, sendOf100, []step{{sending(5, 0), 0}, {sending(5, 110), 0}, {sending(5, 220), Never}}},
+
+		"no traffic":            {false, traffic, []step{{sending(0, 0), Never}}},
+		"a request":             {false, traffic, []step{{receiving(0, 5), early}}},
+		"input that waits":      {false, traffic, []step{{receiving(5, 5), early}, {receiving(5, 5), early}}},
+		"old input being read":  {false, traffic, []step{{receiving(8, 9), 0}, {receiving(0, 9), 0}, {receiving(0, 9), early}}},
+		"an answer":             {false, traffic, []step{{sending(0, 5), early}}},
+		"retransmissions":       {false, traffic, []step{{sending(5, 9), 0}, {sending(5, 9), Never}}},
+		"a slow reader":         {false, traffic, []step{{sending(5, 1), 0}, {sending(5, 9), 0}}},
+		"output with ReadsOnly": {false, input, []step{{sending(5, 1), Never}, {sending(0, 9), Never}}},
 
 		"pings alone":       {false, backlogTo20, []step{{sending(0, 20), Never}, {sending(4, 24), Never}, {sending(4, 28), Never}}},
 		"backlog, then not": {false, backlogTo20, []step{{sending(9, 15), 0}, {sending(4, 24), 0}, {sending(4, 28), Never}}},

@@ -1,0 +1,51 @@
+package idleconn
+
+import (
+	"sync/atomic"
+	"time"
+
+	"github.com/tickloop/tickloop/loop/internal/engine"
+	"github.com/tickloop/tickloop/loop/internal/idle"
+)
+
+// Group is what the connections of one loop share.
+type Group struct {
+	wrapped     idle.Kind[Conn]
+	unwrapped   idle.Kind[unwrapped]
+	watched     watchList
+	engine      *engine.Engine
+	runOnWorker func(func())
+	closes      atomic.Uint64
+}
+
+// NewGroup is called before e starts. runOnWorker must not wait for the function that it is given.
+func NewGroup(e *engine.Engine, clock *idle.Clock, runOnWorker func(func())) *Group {
+	// Each check gets a goroutine: closing a connection can block, and the reactor must not.
+	return &Group{
+		wrapped: idle.NewKind(clock,
+			func(c *Conn) *idle.Timeout { return &c.idle },
+			func(c *Conn) { go c.closeIfIdle() },
+			func(*Conn) string { return "loop.Conn" }),
+		unwrapped: idle.NewKind(clock,
+			func(u *unwrapped) *idle.Timeout { return &u.idle },
+			func(u *unwrapped) { go u.closeIfIdle() },
+			func(*unwrapped) string { return "loop.Unwrapped" }),
+		engine:      e,
+		runOnWorker: runOnWorker,
+	}
+}
+
+// Closes returns how many connections the timeout has closed.
+func (g *Group) Closes() uint64 { return g.closes.Load() }
+
+func (g *Group) loopClosed() bool { return g.engine.Context().Err() != nil }
+
+// timeLeft returns how much longer a connection that has been quiet for this long may stay so. Time
+// in which the process could not run is given back, up to one timeout: a request may have come
+// meanwhile, or an answer been under way. It moves stalls on, so that no stall is given back twice.
+func timeLeft(t *idle.Timeout, stalls *idle.StallMark, timeout, quiet time.Duration) time.Duration {
+	next := t.MarkStalls()
+	stalled := t.StalledSince(*stalls)
+	*stalls = next
+	return timeout - max(min(quiet, timeout)-stalled, 0)
+}

@@ -1,0 +1,114 @@
+package idleconn
+
+import (
+	"net"
+	"sync"
+	"time"
+
+	"github.com/tickloop/tickloop/loop/internal/idle"
+	"github.com/tickloop/tickloop/loop/internal/socket"
+)
+
+// unwrapped is the timeout of a connection that the server uses directly. Nothing touches it. Each
+// time it fires, the kernel is asked how long the socket has been quiet.
+type unwrapped struct {
+	idle      idle.Timeout // must stay first
+	group     *Group
+	conn      net.Conn
+	socket    socket.Socket
+	timeout   time.Duration
+	readsOnly bool
+	index     int // in the watchList, whose lock guards it; -1 once removed
+
+	// Only a check uses these, and one check ends before the next is due.
+	stalls   idle.StallMark
+	previous socket.Queues
+}
+
+// Watch closes c after timeout without progress, and does not wrap it. It reports false, and does
+// nothing, if that cannot be done for this connection or with these options.
+func (g *Group) Watch(c net.Conn, timeout time.Duration, config Config) bool {
+	// In a synctest bubble, the kernel's times are not those of the loop.
+	if config.Handler != nil || config.Splitting == SplitAlways || g.engine.Fake() {
+		return false
+	}
+	s := socket.Find(c)
+	if !s.ShowsAllTraffic() {
+		return false
+	}
+	if timeout > 0 {
+		u := &unwrapped{group: g, conn: c, socket: s, timeout: timeout, readsOnly: config.ReadsOnly}
+		g.unwrapped.Bind(u, g.engine.System)
+		u.stalls = u.idle.MarkStalls()
+		g.watched.add(u)
+	}
+	return true
+}
+
+func (u *unwrapped) closeIfIdle() {
+	g := u.group
+	queues := u.socket.Queues()
+	if !queues.Counted || g.loopClosed() { // the socket is closed, or the loop is
+		g.watched.remove(u)
+		return
+	}
+	quiet := queues.SinceTraffic(u.previous, u.readsOnly)
+	u.previous = queues
+	if left := timeLeft(&u.idle, &u.stalls, u.timeout, quiet); left > 0 {
+		u.idle.Arm(u.timeout, left)
+		return
+	}
+	g.watched.remove(u)
+	g.closes.Add(1)
+	_ = u.conn.Close() // there is nobody to report an error to
+}
+
+// watchList holds a group's unwrapped connections, so as to find those that the server has closed.
+// Nothing reports such a close, and at 50,000 a second they cannot be kept until their timeouts.
+type watchList struct {
+	mu      sync.Mutex
+	entries []*unwrapped
+	next    int // where the search for closed connections goes on
+}
+
+// searchStep is how many entries each new one pays to have examined. With four, the closed
+// connections in the list stay fewer than the open ones.
+const searchStep = 4
+
+// add starts the timeout of u, and drops some closed connections.
+func (l *watchList) add(u *unwrapped) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for range min(searchStep, len(l.entries)) {
+		l.next %= len(l.entries)
+		if old := l.entries[l.next]; old.socket.Open() {
+			l.next++
+		} else {
+			old.idle.Stop() // if a check under way arms it again, the next one finds it closed
+			l.removeLocked(old)
+		}
+	}
+	u.index = len(l.entries)
+	l.entries = append(l.entries, u)
+	u.idle.Reset(u.timeout)
+}
+
+func (l *watchList) remove(u *unwrapped) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if u.index >= 0 {
+		l.removeLocked(u)
+	}
+}
+
+func (l *watchList) removeLocked(u *unwrapped) {
+	last := len(l.entries) - 1
+	l.entries[u.index] = l.entries[last]
+	l.entries[u.index].index = u.index
+	l.entries[last] = nil
+	l.entries = l.entries[:last]
+	u.index = -1
+	if len(l.entries) < cap(l.entries)/4 {
+		l.entries = append([]*unwrapped(nil), l.entries...) // gives back the memory of a peak
+	}
+}

@@ -27,7 +27,7 @@ func TestAStallDoesNotCountTowardsAConnsTimeout(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			inFakeTime(t, func(t *testing.T, open opener) {
-				l := open()
+				l := open(new(logBook).option())
 				start := time.Now()
 				c, peer := idlePipe(t, l, connTimeout)
 				for _, stall := range test.stalls {
@@ -50,7 +50,7 @@ func TestAStallDoesNotCountTowardsAConnsTimeout(t *testing.T) {
 
 func TestAStallBeforeAConnWasMadeGivesItNoTime(t *testing.T) {
 	inFakeTime(t, func(t *testing.T, open opener) {
-		l := open()
+		l := open(new(logBook).option())
 		idlePipe(t, l, connTimeout)
 		stallAfter(l, time.Second, connTimeout/2)
 		pass(connTimeout * 3 / 4)

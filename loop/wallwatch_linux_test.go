@@ -9,27 +9,28 @@ import (
 )
 
 // stepUnreported moves the clock as under a kernel that accepts TFD_TIMER_CANCEL_ON_SET and ignores it.
-func (c *jobClock) stepUnreported(to time.Time) { c.offset.Add(int64(to.Sub(c.now()))) }
+func (c *jobClock) stepUnreported(d time.Duration) { c.offset.Add(int64(d)) }
 
 func TestJobSeesAStepThatTheKernelDoesNotReport(t *testing.T) {
 	inRealTime(t, func(t *testing.T, open opener) {
 		t.Parallel()
-		// The clock is read on each half minute. Every time here is just before one.
-		const lead = 300 * time.Millisecond
-		clock := newJobClock(jobDayAt(9, 0).Add(-lead))
+		// The clock is read on each half minute. Each step is a little short of an hour, so that
+		// the reading that sees it comes just before a half minute, and the next reading soon after.
+		const lead = 150 * time.Millisecond
+		halfMinute := func(hour int) time.Time { return jobDayAt(hour, 0).Add(30 * time.Second) }
+		clock := newJobClock(halfMinute(0).Add(-lead))
 		l := clock.open(open)
-		first := jobMust(l.Schedule(trigger.At(jobDayAt(10, 0)), jobNothing))
-		second := jobMust(l.Schedule(trigger.At(jobDayAt(11, 0)), jobNothing))
-		if !clock.now().Before(jobDayAt(9, 0)) {
-			t.Skip("the machine stalled")
+		var jobs []*Job
+		for hour := range 4 {
+			jobs = append(jobs, jobMust(l.Schedule(trigger.At(jobDayAt(hour+1, 0)), jobNothing)))
 		}
-		clock.stepUnreported(jobDayAt(10, 0).Add(30*time.Second - 2*lead))
-		receive(t, "the first run", first.Done())
-		if !clock.now().Before(jobDayAt(10, 0).Add(30 * time.Second)) {
-			t.Skip("the machine stalled")
+		for hour, job := range jobs {
+			if !clock.now().Before(halfMinute(hour)) {
+				t.Skip("the machine stalled")
+			}
+			clock.stepUnreported(time.Hour - lead)
+			receive(t, "the run", job.Done())
 		}
-		clock.stepUnreported(jobDayAt(11, 0))
-		receive(t, "the second run", second.Done())
 	})
 }
 

@@ -44,7 +44,8 @@ func ExampleTimer_ArmWall() {
 
 	when := time.Now().Add(2 * time.Millisecond)
 	for {
-		if err = t.ArmWall(when, 0); err == nil {
+		err = t.ArmWall(when, 0)
+		if err == nil {
 			_, err = t.Wait(context.Background())
 		}
 		if !errors.Is(err, timerfd.ErrClockSet) {
@@ -87,7 +88,8 @@ func ExampleTimer_Fd() {
 		if _, err := unix.EpollWait(epoll, events, -1); err != nil && !errors.Is(err, unix.EINTR) {
 			log.Fatal(err)
 		}
-		if expiries, err = t.Read(); err != nil {
+		expiries, err = t.Read()
+		if err != nil {
 			log.Fatal(err)
 		}
 	}

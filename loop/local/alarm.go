@@ -74,16 +74,16 @@ func (q *Queue[T]) setAlarm() {
 
 // An alarm makes C and Fd ready. Outside Due, it is set for no later than Next.
 type alarm struct {
-	// at is lastTick while the alarm is stopped. It is firstTick, which no deadline comes before,
-	// while there is neither a channel nor a descriptor.
+	// at is the tick that the alarm is set for, or lastTick while it is stopped. Until C or Fd is
+	// called it is firstTick, so that no deadline is early enough to set it.
 	at uint64
 
 	timer *punctualTimer
 	fd    *timerfd.Timer
-	err   error // the first failure to set fd, which only closing it behind the queue's back causes
+	err   error // the first failure to set fd; it fails only if the user has closed it
 }
 
-// set also withdraws what the alarm has signalled so far, as does stop.
+// set arms the alarm for d from now. Like stop, it clears any signal that has not been received.
 func (a *alarm) set(d time.Duration) {
 	if a.timer != nil {
 		a.timer.reset(d)

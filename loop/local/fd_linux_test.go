@@ -62,7 +62,8 @@ func TestLaterDeadlinesMakeNoSystemCall(t *testing.T) {
 	if !untouched() {
 		t.Error("later deadlines set the descriptor")
 	}
-	if q.Reset(&timers[0], time.Minute); untouched() {
+	q.Reset(&timers[0], time.Minute)
+	if untouched() {
 		t.Error("an earlier deadline did not set the descriptor")
 	}
 }

@@ -69,7 +69,7 @@ func (q *Queue[T]) Reset(t *Timer[T], d time.Duration) bool {
 
 // ResetFrom is ResetAt(t, now.Add(d)), at half the cost when calls in a row have the same now.
 func (q *Queue[T]) ResetFrom(t *Timer[T], now time.Time, d time.Duration) bool {
-	if now != q.timeline.recent.when { // only the very same value has the same tick
+	if now != q.timeline.recent.when { // not Equal: only an identical value has the same tick
 		if !gotime.HasMonotonic(now) {
 			return q.ResetAt(t, now.Add(d))
 		}
@@ -161,7 +161,7 @@ func (q *Queue[T]) Stop(t *Timer[T]) bool {
 //
 // The loop's body may stop and arm any timer. One that it stops or moves is not yielded, and one
 // that it arms for now or earlier waits for the next Due, so the loop ends. Breaking out leaves the
-// rest pending, and C and Fd ready.
+// rest pending, and C and Fd signal for them again.
 func (q *Queue[T]) Due(now time.Time) iter.Seq[*Timer[T]] {
 	return func(yield func(*Timer[T]) bool) {
 		limit := q.beginDue(now)
@@ -222,8 +222,9 @@ func (q *Queue[T]) firstDue(limit instant) *Timer[T] {
 	return overdue
 }
 
-// refileAt returns where to file a timer that has been moved later. It will likely be moved
-// again, so a far one goes on a coarse grid, where those like it share a wake-up.
+// refileAt returns where in the wheel to put a timer that has been moved later. Such a timer will
+// likely be moved again. So a far deadline is rounded down, by up to an eighth of its distance, and
+// timers that keep moving share the wake-up at which they are looked at again.
 func refileAt(now, deadline uint64) uint64 {
 	const near, gridBits = uint64(100 * time.Millisecond), 4
 	if deadline-now < near {

@@ -15,7 +15,7 @@ const (
 	lastTick  = math.MaxUint64
 )
 
-// An instant is any time at all.
+// An instant is a tick, and for a time beyond the range of ticks, that time too.
 type instant struct {
 	tick uint64
 	when time.Time // needed only at firstTick and lastTick
@@ -30,8 +30,8 @@ func (a instant) before(b instant) bool {
 // A timeline converts between the caller's times and ticks.
 type timeline struct {
 	clock gotime.Clock
-	// recent is the last monotonic time converted. An event loop gives one deadline to many timers,
-	// and converting is half the cost of a move.
+	// recent caches the last conversion of a monotonic time. An event loop gives one deadline to many
+	// timers, and converting it is half the cost of moving a timer.
 	recent instant
 	// real is set once the queue has met the real clock. Until then its times may be a
 	// simulation's, which a step of the real wall clock must not move.

@@ -64,7 +64,7 @@ func (t *Ticker) cancelWakeups() {
 	}
 }
 
-// maxSkew is how far the wake-ups may trail the ticks before resetShort tries again.
+// maxSkew is how long after each tick its wake-up may come. Beyond that, resetShort starts again.
 const maxSkew = 5 * time.Microsecond
 
 func (t *Ticker) resetShort(now int64, d time.Duration) {

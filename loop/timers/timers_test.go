@@ -68,7 +68,8 @@ func TestNeverEarly(t *testing.T) {
 			rng := rand.New(rand.NewPCG(1, 2))
 			for range 100 {
 				d, start := time.Duration(1+rng.Int64N(1<<rng.IntN(21))), time.Now()
-				if wait(d); time.Since(start) < d {
+				wait(d)
+				if time.Since(start) < d {
 					t.Errorf("%s for %v ended early", name, d)
 				}
 			}
@@ -83,7 +84,8 @@ func TestABubbleHasItsOwnClockAndMayEndWithTimersPending(t *testing.T) {
 		for name, wait := range waits {
 			for _, d := range []time.Duration{time.Microsecond, time.Minute} {
 				start := time.Now()
-				if wait(d); time.Since(start) != d {
+				wait(d)
+				if time.Since(start) != d {
 					t.Errorf("%s for %v took %v", name, d, time.Since(start))
 				}
 			}
@@ -226,7 +228,8 @@ func TestEachArmingIsStoppedOrRunsButNotBoth(t *testing.T) {
 		}()
 	}
 	await(t, all, "every arming to end")
-	if time.Sleep(10 * time.Millisecond); ended.Load() != armings {
+	time.Sleep(10 * time.Millisecond)
+	if ended.Load() != armings {
 		t.Errorf("%d armings ended %d times", armings, ended.Load())
 	}
 }

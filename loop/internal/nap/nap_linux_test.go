@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/tickloop/tickloop/timerfd"
 )
 
 // stretched is a sleep so long that no noise can explain it.
@@ -136,12 +138,16 @@ func TestAThousandSleepersSeldomNapAndNeverTogether(t *testing.T) {
 	}
 }
 
-// A goroutine that a socket has woken runs on the thread that was watching the sockets. If it then
-// naps and sends no other thread there, a second socket and any timer wait for the runtime's
+// A goroutine that a descriptor has woken runs on the thread that was in Go's poller. If it then
+// naps and sends no other thread there, sockets and timers wait for the runtime's
 // monitor, which looks every 10 ms.
 func TestSocketsAndTimersAreServedDuringNaps(t *testing.T) {
 	needNaps(t)
-	wake, waker := udpPair(t)
+	wake, err := timerfd.New(timerfd.Monotonic) // an event from outside the process, as a packet is
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer wake.Close()
 	socket, peer := udpPair(t)
 	const mostNaps = 15 // 3 ms
 	for name, start := range map[string]func(served func()) (trigger func()){
@@ -162,8 +168,10 @@ func TestSocketsAndTimersAreServedDuringNaps(t *testing.T) {
 			var served atomic.Bool
 			time.Sleep(maxPause / 8)
 			trigger := start(func() { served.Store(true) })
-			time.AfterFunc(time.Millisecond, func() { send(t, waker) })
-			if _, err := wake.Read(make([]byte, 1)); err != nil {
+			if err := wake.Arm(time.Millisecond, 0); err != nil {
+				t.Fatal(err)
+			}
+			if _, err := wake.Wait(t.Context()); err != nil {
 				t.Fatal(err)
 			}
 			napped := tryNap(200 * us)

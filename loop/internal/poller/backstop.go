@@ -6,24 +6,26 @@ import (
 )
 
 const (
-	// Only wake-ups this close together are worth the risk of backstopDelay.
+	// The backstop is used only for a wake-up that is at most this far away.
 	denseGap = 1250 * time.Microsecond
 	// backstopDelay is the most that a wake-up is late if the timerfd fails to bring it.
 	backstopDelay = 4 * time.Millisecond
-	// A timerfd's wake-up that is this late has failed too: nobody was free to receive it.
+	// A wake-up by the timerfd that is this late counts as a failure: no processor was free for it.
 	tooLate = time.Millisecond
 	// The process counts as idle once the timerfd has brought so many wake-ups in a row.
 	idleStreak = 16
 
-	// After the backstop was needed, there is none for a time that doubles between these.
+	// After a failure, both timers are set for every wake-up, for a time that doubles between these.
 	minBackstopPause = time.Second
 	maxBackstopPause = time.Minute
 )
 
-// A backstop spares the Go timer, which wakes two more threads each time that it is set and so
-// doubles the cost of a wake-up. Where shared wake-ups follow each other closely in an idle
-// process, the timerfd alone brings them. The Go timer is then only set now and again, a little
-// further on, in case every processor turns busy or a callback blocks the waiting goroutine.
+// A backstop saves setting the Go timer for every wake-up. Setting it wakes two more threads, which
+// doubles the cost of a wake-up.
+//
+// When shared wake-ups follow each other closely in an idle process, the timerfd alone brings them.
+// The Go timer is then set only now and again, a few milliseconds further on. It fires if every
+// processor turns busy, or if a callback blocks the goroutine that waits for the timerfd.
 type backstop struct {
 	mu          sync.Mutex
 	at          time.Time // zero unless the Go timer is a backstop

@@ -68,7 +68,8 @@ func TestBackstopPausesForLongerEachTimeThatItIsNeeded(t *testing.T) {
 			t.Fatalf("no backstop before the pause of %v", pause)
 		}
 		b.woke(false, backstopDelay, now)
-		if now = now.Add(pause); inUse(now.Add(-1)) {
+		now = now.Add(pause)
+		if inUse(now.Add(-1)) {
 			t.Fatalf("the pause of %v ended too soon", pause)
 		}
 	}

@@ -32,9 +32,9 @@ type epoll struct {
 	target   target
 	backstop backstop
 
-	transient bool // a goroutine stays in Wait only while near or watching
-	near      atomic.Bool
-	watching  atomic.Bool
+	transient bool        // a goroutine stays in Wait only while near or watching is set
+	near      atomic.Bool // the wake-up is at most nearWakeup away
+	watching  atomic.Bool // the wall clock is watched
 	closed    atomic.Bool
 
 	// The goroutine that sets waiting owns the fields below.
@@ -73,19 +73,22 @@ func NewEpoll(kernel Kernel, wake func(), transient bool) (Poller, error) {
 
 func (p *epoll) open(epfd int) (err error) {
 	// os.NewFile keeps quiet when Go's poller refuses the descriptor; this call does not.
-	if err = p.set.SetReadDeadline(time.Time{}); err != nil {
+	if err := p.set.SetReadDeadline(time.Time{}); err != nil {
 		return fmt.Errorf("adding the epoll set to Go's poller: %w", err)
 	}
-	if p.conn, err = p.set.SyscallConn(); err != nil {
+	p.conn, err = p.set.SyscallConn()
+	if err != nil {
 		return err
 	}
-	if p.elapsed, err = p.kernel.NewTimer(timerfd.Monotonic); err != nil {
+	p.elapsed, err = p.kernel.NewTimer(timerfd.Monotonic)
+	if err != nil {
 		return err
 	}
-	if p.wall, err = p.kernel.NewTimer(timerfd.Realtime); err != nil {
+	p.wall, err = p.kernel.NewTimer(timerfd.Realtime)
+	if err != nil {
 		return err
 	}
-	if err = p.kernel.Watch(epfd, p.elapsed.Fd(), Elapsed); err != nil {
+	if err := p.kernel.Watch(epfd, p.elapsed.Fd(), Elapsed); err != nil {
 		return err
 	}
 	return p.kernel.Watch(epfd, p.wall.Fd(), Wall)
@@ -147,7 +150,7 @@ func (p *epoll) wantsWaiter() bool {
 	return !p.closed.Load() && (!p.transient || p.near.Load() || p.watching.Load())
 }
 
-// setNeed changes one of the reasons to hold a waiter, and sends away one that has none left.
+// setNeed sets or clears a reason to keep a goroutine in Wait. If no reason is left, it ends the Wait.
 func (p *epoll) setNeed(reason *atomic.Bool, need bool) {
 	if reason.Load() == need {
 		return
@@ -187,7 +190,7 @@ func (p *epoll) Wait() (Source, error) {
 	return 0, nil
 }
 
-// woke learns from a wake-up, unless the other timer has brought it already.
+// woke tells the tuner and the backstop of a wake-up. Only the first of the two timers counts.
 func (p *epoll) woke(byTimerfd bool) {
 	now := time.Now()
 	if late, first := p.target.woke(!byTimerfd && p.waiting.Load(), now); first {
@@ -195,7 +198,7 @@ func (p *epoll) woke(byTimerfd bool) {
 	}
 }
 
-// park returns no source if the waiter was sent away.
+// park waits for the epoll set in Go's poller. It returns no source if setNeed ended the wait.
 func (p *epoll) park() (Source, error) {
 	if p.transient {
 		if err := p.set.SetReadDeadline(time.Time{}); err != nil || !p.wantsWaiter() {
@@ -212,7 +215,8 @@ func (p *epoll) park() (Source, error) {
 	}
 }
 
-// collectReady returns false to park. Go's poller is edge-triggered, so that is safe only
+// collectReady reads the epoll set, and returns false to make the goroutine park.
+// Go's poller is edge-triggered, so that is safe only
 // straight after the set was found empty.
 func (p *epoll) collectReady(epfd uintptr) bool {
 	for {

@@ -174,7 +174,8 @@ func TestWatchWallReportsItsTimeOnceAlsoAfterECANCELED(t *testing.T) {
 		for _, d := range []time.Duration{-time.Hour, 2 * time.Millisecond} {
 			when := time.Now().Round(0).Add(d)
 			must(t, p.WatchWall(when))
-			if p.want(p.wait(), Wall); time.Now().Before(when) {
+			p.want(p.wait(), Wall)
+			if time.Now().Before(when) {
 				t.Error("Wait returned before its time")
 			}
 		}
@@ -192,7 +193,8 @@ func TestZeroTimeEndsTheWallWatch(t *testing.T) {
 func TestWallWatchAsksForAWaiterUnlessThereIsOne(t *testing.T) {
 	p := openEpoll(t, System())
 	must(t, p.WatchWall(time.Now().Add(time.Hour)))
-	if receive(t, p.wakes); !p.NeedsWaiter() {
+	receive(t, p.wakes)
+	if !p.NeedsWaiter() {
 		t.Error("nobody waits, and NeedsWaiter is false")
 	}
 	p.parked()

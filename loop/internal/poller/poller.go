@@ -7,9 +7,9 @@ import (
 	"github.com/tickloop/tickloop/loop/internal/yieldsync"
 )
 
-// Poller calls the function that it was made with, each time on a new goroutine, at a time that
-// any goroutine can change. Where it has descriptors, a goroutine that waits on them hears of that
-// time too, and in an idle process sooner.
+// Poller is the reactor's alarm clock. At the time that it is armed for, it calls its wake function
+// on a new goroutine. If it has descriptors, a goroutine in Wait also returns at that time, and in an
+// idle process that comes first.
 type Poller interface {
 	// Arm sets the wake-up, in place of the one set before. The caller serialises Arm and Disarm.
 	// After an error the wake-up still comes, less precisely. With precise, it may come up to

@@ -83,7 +83,7 @@ type plan struct {
 
 	next    int64
 	exempt  bool // next is for a request that is outside the budget
-	wakeups int  // how many are still to come; 2 stands for any more
+	wakeups int  // how many are still to come; only none, one or more matters
 }
 
 // earliestFor returns the earliest wake-up that a request may have.

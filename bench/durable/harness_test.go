@@ -17,7 +17,6 @@ import (
 	_ "github.com/jackc/pgx/v5/stdlib"
 	_ "github.com/lib/pq"
 
-	"github.com/tickloop/tickloop/internal/clockskew"
 	"github.com/tickloop/tickloop/loop"
 	"github.com/tickloop/tickloop/loop/durable"
 	"github.com/tickloop/tickloop/trigger"
@@ -133,7 +132,7 @@ type replica struct {
 	db   *sql.DB
 	link *link // between db and the database
 	log  *logBuffer
-	skew atomic.Int64 // how far ahead it finds the database's clock, in nanoseconds
+	skew *atomic.Int64 // the link's
 }
 
 // open starts a replica whose only handler is named "h". With a nil one it runs nothing.
@@ -144,7 +143,7 @@ func (f *fixture) open(h durable.Handler, opts ...durable.Option) *replica {
 
 func (f *fixture) newReplica(opts ...loop.Option) *replica {
 	r := &replica{f: f, link: newLink(connect(f.T, f.database).Driver(), f.Source), log: new(logBuffer)}
-	r.db = sql.OpenDB(r.link)
+	r.db, r.skew = sql.OpenDB(r.link), &r.link.skew
 	f.Cleanup(func() { r.db.Close() })
 	var err error
 	r.loop, err = loop.New(append(opts, loop.WithLogger(r.log.logger()))...)
@@ -170,8 +169,7 @@ func (r *replica) start(h durable.Handler, opts ...durable.Option) *replica {
 
 func (r *replica) tryStart(handlers map[string]durable.Handler, opts ...durable.Option) (err error) {
 	opts = append([]durable.Option{durable.WithLogger(r.log.logger()), durable.WithPollInterval(100 * time.Millisecond)}, opts...)
-	ctx := clockskew.With(r.f.Context(), func() time.Duration { return time.Duration(r.skew.Load()) })
-	r.Scheduler, err = durable.Open(ctx, r.loop, r.f.store(r.db), handlers, opts...)
+	r.Scheduler, err = durable.Open(r.f.Context(), r.loop, r.f.store(r.db), handlers, opts...)
 	if err == nil {
 		r.f.Cleanup(func() {
 			ctx, cancel := context.WithTimeout(context.Background(), time.Second)

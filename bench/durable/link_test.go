@@ -5,6 +5,7 @@ import (
 	"database/sql/driver"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 // link is a connector that passes everything to a real driver. A test can watch its statements, or cut it.
@@ -12,6 +13,7 @@ type link struct {
 	driver  driver.Driver
 	source  string
 	watcher atomic.Pointer[watcher]
+	skew    atomic.Int64 // how far ahead the database's clock seems to be, in nanoseconds
 
 	mu       sync.Mutex
 	restored chan struct{} // nil unless the link is cut
@@ -61,7 +63,15 @@ func (l *link) send(s statement) error {
 	return s.run()
 }
 
-func (l *link) Driver() driver.Driver { return l.driver }
+func (l *link) Driver() driver.Driver { return skewedDriver{l.driver, &l.skew} }
+
+// skewedDriver has the method by which package durable lets a driver shift the database's clock.
+type skewedDriver struct {
+	driver.Driver
+	skew *atomic.Int64
+}
+
+func (d skewedDriver) ClockSkew() time.Duration { return time.Duration(d.skew.Load()) }
 
 func (l *link) Connect(ctx context.Context) (driver.Conn, error) {
 	if over := l.outage(); over != nil {

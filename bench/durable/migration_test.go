@@ -18,7 +18,6 @@ import (
 	"time"
 
 	"github.com/tickloop/tickloop/bench/durable/internal/release"
-	"github.com/tickloop/tickloop/internal/clockskew"
 	"github.com/tickloop/tickloop/loop"
 	"github.com/tickloop/tickloop/loop/durable"
 )
@@ -54,9 +53,8 @@ func migrate(encoded string) error {
 		return err
 	})
 	time.Sleep(time.Until(c.OpenAt))
-	skew := time.Until(releasedAt.Add(time.Minute))
-	ctx := clockskew.With(context.Background(), func() time.Duration { return skew })
-	_, err = durable.Open(ctx, loop.Default(), c.Database.store(sql.OpenDB(l)), nil)
+	l.skew.Store(int64(time.Until(releasedAt.Add(time.Minute))))
+	_, err = durable.Open(context.Background(), loop.Default(), c.Database.store(sql.OpenDB(l)), nil)
 	return err
 }
 

@@ -14,7 +14,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/tickloop/tickloop/internal/clockskew"
 	"github.com/tickloop/tickloop/loop"
 	"github.com/tickloop/tickloop/loop/durable"
 	"github.com/tickloop/tickloop/trigger"
@@ -87,8 +86,13 @@ func serveReplica(encoded string) error {
 	if err != nil {
 		return err
 	}
+	if c.Skew != 0 {
+		skewed := newLink(db.Driver(), c.Database.Source)
+		skewed.skew.Store(int64(c.Skew))
+		db = sql.OpenDB(skewed)
+	}
 	time.Sleep(time.Until(c.OpenAt))
-	ctx, l := clockskew.With(context.Background(), func() time.Duration { return c.Skew }), loop.Default()
+	ctx, l := context.Background(), loop.Default()
 	s, err := durable.Open(ctx, l, c.Database.store(db), map[string]durable.Handler{
 		"quick": logged(func(ctx context.Context, _ durable.Run) error { return l.Sleep(ctx, 5*time.Millisecond) }),
 		"slow":  logged(func(ctx context.Context, _ durable.Run) error { return l.Sleep(ctx, 250*time.Millisecond) }),

@@ -8,8 +8,6 @@ import (
 	"database/sql"
 	"errors"
 	"time"
-
-	"github.com/tickloop/tickloop/internal/clockskew"
 )
 
 // Kind is a database product.
@@ -38,9 +36,13 @@ type DB struct {
 	config      Config
 	dialect     dialect
 	connections *connections
-	qualifier   string // the quoted schema and a dot, or empty
-	skew        func() time.Duration
+	qualifier   string       // the quoted schema and a dot, or empty
+	skewed      skewedDriver // nil except in tests
 }
+
+// skewedDriver is a database driver that adds an offset to every reading of the database's clock.
+// Tests need one to let days pass or to give a replica a wrong clock, since SQLite's clock is the machine's.
+type skewedDriver interface{ ClockSkew() time.Duration }
 
 // dialect is what differs between the kinds.
 type dialect interface {
@@ -80,7 +82,8 @@ func Open(ctx context.Context, c Config) (*DB, error) {
 	if c.Pool == nil {
 		return nil, errors.New("nil *sql.DB")
 	}
-	db := &DB{config: c, connections: newConnections(c), skew: clockskew.From(ctx), dialect: sqlite{}}
+	db := &DB{config: c, connections: newConnections(c), dialect: sqlite{}}
+	db.skewed, _ = c.Pool.Driver().(skewedDriver)
 	if c.Kind == Postgres {
 		db.dialect = newPostgres(c.Lease)
 	}

@@ -42,7 +42,10 @@ func (c Clock) AtMost(t time.Time) time.Time { return c.Now.Add(t.Sub(c.Asked)) 
 func (t *Tx) ReadClock() error {
 	asked := time.Now()
 	now, err := t.db.dialect.now(t)
-	t.Clock = Clock{Now: now.Add(t.db.skew()).UTC(), Asked: asked, Answered: time.Now()}
+	if t.db.skewed != nil {
+		now = now.Add(t.db.skewed.ClockSkew())
+	}
+	t.Clock = Clock{Now: now.UTC(), Asked: asked, Answered: time.Now()}
 	return err
 }
 

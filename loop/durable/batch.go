@@ -4,6 +4,7 @@ import (
 	"database/sql"
 	"encoding/json"
 	"fmt"
+	"strconv"
 	"time"
 
 	"github.com/tickloop/tickloop/loop/durable/internal/sqldb"
@@ -17,22 +18,25 @@ const (
 )
 
 // batch gathers changed rows, to write them with one statement. Its first parameter is a JSON
-// array that has, for each row,
+// array that has an array for each row, with these strings or nulls:
 //
-//	[name, status, failing, next_at, wake_at, deadline_at, expires_at, written_at, progress, history, address, schedule]
+//	0 name       1 address    2 status        3 failing
+//	4 next_at    5 wake_at    6 deadline_at   7 expires_at   8 written_at
+//	9 progress   11 history   13 schedule     15 policy      17 payload     19 handler
 //
-// Where whole rows are written, that goes on with handler, policy, and the position and length of
-// the payload within the second parameter.
+// Those from 9 to 18 are pairs: the position, from 1, and the length of the value within the second
+// parameter. So the long values are neither escaped here nor parsed by the database. Unless whole
+// rows are written, the array ends after the history, or after a schedule that has changed.
 type batch struct {
 	*tx
 	statement string
 	whole     bool
 
-	values   [][]any
-	payloads []byte
-	size     int
-	removed  []string
-	err      error
+	count   int64
+	fields  []byte // the first parameter, but for its last bracket
+	values  []byte // the second
+	removed []string
+	err     error
 }
 
 func (t *tx) updating() *batch  { return &batch{tx: t, statement: t.sql.update} }
@@ -45,7 +49,6 @@ func (b *batch) save(r *row) {
 		b.removed = append(b.removed, r.name)
 		return
 	}
-	storedProgress := r.unreadable
 	if r.progressErr == nil {
 		toUTC(&r.State)
 		encoded, err := json.Marshal(&r.progress)
@@ -53,23 +56,62 @@ func (b *batch) save(r *row) {
 			b.err = aboutJob(r.name, err)
 			return
 		}
-		storedProgress = sqldb.ASCII(encoded)
+		r.storedProgress = sqldb.ASCII(encoded)
 	}
 	b.setTimes(r)
-	values := append(make([]any, 0, 16), r.name, r.state(), !r.Failed.IsZero(), nullable(r.nextAt), nullable(r.wakeAt),
-		nullable(micros(r.deadline())), nullable(r.expiresAt), nullable(r.writtenAt), storedProgress, r.history, r.address)
-	switch {
-	case b.whole:
-		values = append(values, r.schedule, r.handler, r.policy, len(b.payloads)+1, len(r.payload))
-		b.payloads = append(b.payloads, r.payload...)
-	case r.rescheduled:
-		values = append(values, r.schedule)
-	}
-	b.values = append(b.values, values)
-	b.size += len(storedProgress) + len(r.history) + len(r.schedule)
-	if b.size+len(b.payloads) > batchBytes {
+	b.add(r)
+	if len(b.fields)+len(b.values) > batchBytes {
 		b.writeRows()
 	}
+}
+
+func (b *batch) add(r *row) {
+	opening, failing := ",[", "0"
+	if b.count == 0 {
+		opening = "[["
+	}
+	if !r.Failed.IsZero() {
+		failing = "1"
+	}
+	b.count++
+	b.fields = append(append(b.fields, opening...), jsonString(r.name)...)
+	for _, plain := range [...]string{r.address, string(r.state()), failing} {
+		b.fields = append(append(append(b.fields, `,"`...), plain...), '"')
+	}
+	for _, t := range [...]sql.NullInt64{r.nextAt, r.wakeAt, micros(r.deadline()), r.expiresAt, r.writtenAt} {
+		if t.Valid {
+			b.addNumber(t.Int64)
+		} else {
+			b.fields = append(b.fields, ",null"...)
+		}
+	}
+	b.addValue(r.storedProgress)
+	b.addValue(string(r.history))
+	if b.whole || r.rescheduled {
+		b.addValue(r.schedule)
+	}
+	if b.whole {
+		b.addValue(r.policy)
+		b.addValue(string(r.payload))
+		b.fields = append(append(b.fields, ','), jsonString(r.handler)...)
+	}
+	b.fields = append(b.fields, ']')
+}
+
+// addNumber writes a string, which PostgreSQL reads more quickly than a JSON number.
+func (b *batch) addNumber(n int64) {
+	b.fields = append(strconv.AppendInt(append(b.fields, `,"`...), n, 10), '"')
+}
+
+func (b *batch) addValue(value string) {
+	b.addNumber(int64(len(b.values)) + 1)
+	b.addNumber(int64(len(value)))
+	b.values = append(b.values, value...)
+}
+
+func jsonString(s string) []byte {
+	encoded, _ := json.Marshal(s) // cannot fail
+	return encoded
 }
 
 // setTimes derives the indexed times from the row's progress.
@@ -105,33 +147,22 @@ func toUTC(s *jobstate.State) {
 	}
 }
 
-func nullable(n sql.NullInt64) *int64 {
-	if !n.Valid {
-		return nil
-	}
-	return &n.Int64
-}
-
 func (b *batch) writeRows() {
-	if b.err == nil && len(b.values) > 0 {
+	if b.err == nil && b.count > 0 {
 		b.err = b.write()
 	}
-	b.values, b.payloads, b.size = b.values[:0], nil, 0
+	b.count, b.fields, b.values = 0, b.fields[:0], b.values[:0]
 }
 
 func (b *batch) write() error {
-	args := []any{jsonList(b.values)}
-	if b.whole {
-		args = append(args, append(b.payloads, 0)) // a driver may take an empty one for NULL
-	}
-	written, err := b.Affected(b.statement, args...)
+	written, err := b.Affected(b.statement, string(append(b.fields, ']')), b.values)
 	switch {
-	case err != nil || written == int64(len(b.values)):
+	case err != nil || written == b.count:
 		return err
 	case b.statement == b.sql.insert:
 		return sqldb.ErrConflict // another transaction added one of the names first
 	}
-	return fmt.Errorf("%d of %d locked rows were written", written, len(b.values))
+	return fmt.Errorf("%d of %d locked rows were written", written, b.count)
 }
 
 // flush writes what is left, and returns the first error.

@@ -135,7 +135,7 @@ func (c *claim) newRun(e *edit, leased *jobstate.Run) *run {
 	info.Scheduled = inZoneOf(t, info.Scheduled)
 	r := &run{
 		Run:  Run{Job: e.name, Payload: e.payload, Scheduled: info.Scheduled, Attempt: info.Attempt},
-		host: c.replica.host, handlerName: e.handler, handler: c.replica.handlers[e.handler], info: info, rules: e.rules,
+		host: c.replica.host, row: e.row, handler: c.replica.handlers[e.handler], info: info,
 		token: c.token, suspect: leased.Suspect(), graced: leased.Attempt == 1 && !leased.Manual, claimed: c.Clock,
 	}
 	if e.Lease.Reserved {

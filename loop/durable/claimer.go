@@ -102,7 +102,9 @@ func (w *claimer) look() error {
 		cursors[i], idle = q.cursor, idle && q.atHead()
 	}
 	mode, query, args := sqldb.Read, w.db.sql.look, []any{jsonList(cursors)}
-	if idle { // the text is then always the same, so a driver prepares it once
+	if idle {
+		// A Peek is cheaper, but takes no arguments. An idle replica's cursors never change, so it
+		// can write them into the query, and a driver still has only one statement to prepare.
 		parameter := strings.LastIndexAny(query, "$?") // the last, as a schema's name may have these too
 		query = query[:parameter] + w.db.Literal(jsonList(cursors)) + query[parameter+len("$1"):]
 		mode, args = sqldb.Peek, nil

@@ -85,12 +85,13 @@ func (h *holdings) hasSuspect() bool {
 func (h *holdings) add(runs []*run) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	now := time.Now()
 	for _, r := range runs {
-		h.byJob[r.Job] = r
+		h.byJob[r.Job], r.waitsSince = r, now
 		if r.suspect {
 			h.suspects++
 		}
-		s := h.byHandler[r.handlerName]
+		s := h.byHandler[r.row.handler]
 		s.waiting = append(s.waiting, r)
 		s.fill()
 	}
@@ -115,7 +116,7 @@ func (h *holdings) end(r *run) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.ended = append(h.ended, r)
-	s := h.byHandler[r.handlerName]
+	s := h.byHandler[r.row.handler]
 	if !r.hasSlot {
 		return
 	}
@@ -134,7 +135,7 @@ func (h *holdings) takeStalled() (stalled []*run, more bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for _, s := range h.byHandler {
-		if len(s.waiting) > 0 && time.Since(s.waiting[0].claimed.Asked) >= longestWait {
+		if len(s.waiting) > 0 && time.Since(s.waiting[0].waitsSince) >= longestWait {
 			stalled = append(stalled, s.waiting...)
 			s.waiting, s.ahead = nil, 0
 		}

@@ -3,18 +3,20 @@ package durable
 import "database/sql"
 
 // rows returns the jobs that a query selects.
-func (t *tx) rows(query string, args ...any) (found []*row, err error) {
+func (t *tx) rows(query string, args ...any) ([]*row, error) {
+	found, err := t.undecodedRows(query, args...)
+	for _, r := range found {
+		r.decode()
+	}
+	return found, err
+}
+
+func (t *tx) undecodedRows(query string, args ...any) (found []*row, err error) {
 	err = t.Each(func(rows *sql.Rows) error {
 		r := new(row)
-		var storedProgress sql.RawBytes
-		err := rows.Scan(&r.name, &r.handler, &r.nextAt, &r.wakeAt, &r.expiresAt, &r.writtenAt,
-			&storedProgress, (*string)(&r.history), &r.policy, &r.schedule, &r.payload, &r.address)
-		if err != nil {
-			return err
-		}
-		r.decode(storedProgress)
 		found = append(found, r)
-		return nil
+		return rows.Scan(&r.name, &r.handler, &r.nextAt, &r.wakeAt, &r.expiresAt, &r.writtenAt,
+			&r.storedProgress, (*string)(&r.history), &r.policy, &r.schedule, &r.payload, &r.address)
 	}, query, args...)
 	return found, err
 }

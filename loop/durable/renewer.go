@@ -193,7 +193,7 @@ func (w *renewer) reportStuck(runs []*run) {
 		if !r.reportedStuck && r.overstay() >= stuckAfter {
 			r.reportedStuck = true
 			w.log.Warn("tickloop: a handler is stuck: its context has ended, and it has not returned",
-				append(r.attrs(), slog.String("handler", r.handlerName), slog.Duration("running", time.Since(r.beganAt())))...)
+				append(r.attrs(), slog.String("handler", r.row.handler), slog.Duration("running", time.Since(r.beganAt())))...)
 		}
 	}
 }

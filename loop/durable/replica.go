@@ -133,18 +133,26 @@ type leaseUpdate struct {
 // what keeps a late replica from changing anything.
 func (t *tx) updateLeased(runs []*run, f func(*run, *edit)) (u leaseUpdate, err error) {
 	u.clock = t.Clock
-	rows, err := t.byName(t.sql.tryLock, jobNames(runs)...)
+	locked, err := t.undecodedRows(t.sql.tryLock, jsonList(jobNames(runs)))
 	if err != nil {
 		return u, err
+	}
+	rows := make(map[string]*row, len(locked))
+	for _, stored := range locked {
+		rows[stored.name] = stored
 	}
 	changes := t.updating()
 	var rest []*run
 	for _, r := range runs {
-		if !rows[r.Job].leasedTo(r.token) {
+		stored := rows[r.Job]
+		if stored != nil {
+			stored.decodeLike(r.row)
+		}
+		if !stored.leasedTo(r.token) {
 			rest = append(rest, r)
 			continue
 		}
-		e := t.edit(rows[r.Job])
+		e := t.edit(stored)
 		f(r, e)
 		changes.save(e.done())
 		u.updated = append(u.updated, r)

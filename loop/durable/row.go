@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/tickloop/tickloop/loop/internal/jobstate"
@@ -92,19 +93,33 @@ type row struct {
 	address                              string // where the database has the row, for as long as it is locked
 	rescheduled                          bool   // schedule has changed, though Put did not change it
 
+	storedProgress        string // as it was last read or saved
 	progressErr, rulesErr error
-	unreadable            string // the column progress, if there is a progressErr
 }
 
-func (r *row) decode(storedProgress []byte) {
-	err := json.Unmarshal(storedProgress, &r.progress)
+func (r *row) decode() {
+	err := json.Unmarshal([]byte(r.storedProgress), &r.progress)
 	if run := r.Current(); err == nil && (r.Lease != nil) != (run != nil && run.Stage == jobstate.Running) {
 		err = errors.New("the lease and the run do not match")
 	}
 	if err != nil {
-		r.progress, r.unreadable = progress{}, string(storedProgress)
+		r.progress = progress{}
 		r.progressErr = fmt.Errorf("reading the stored state: %w", err)
 	}
+	r.decodeRules()
+}
+
+// decodeLike is decode, but takes a copy from an earlier, leased version of the row if its progress
+// has not changed since. Decoding would otherwise be an eighth of what a replica spends on a short run.
+func (r *row) decodeLike(earlier *row) {
+	if r.storedProgress != earlier.storedProgress {
+		r.decode()
+		return
+	}
+	work, lease := *earlier.Work, *earlier.Lease
+	work.Active, work.Waiting = slices.Clone(work.Active), slices.Clone(work.Waiting)
+	r.progress = earlier.progress
+	r.Work, r.Lease = &work, &lease
 	r.decodeRules()
 }
 

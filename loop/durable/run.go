@@ -21,7 +21,7 @@ type host struct {
 	ctx      context.Context // of every run; it ends when the runs are cut off
 	stopping atomic.Bool     // no more handlers are to be called
 
-	wantsStart func(*run) // a reserved run has a worker, and waits for confirmStart
+	wantsStart func(*run) // a reserved run has a worker, and waits until the renewer confirms its start
 	hasEnded   func(*run)
 	hasLapsed  func()
 }
@@ -42,16 +42,15 @@ func (h *host) isCutOff() bool {
 // run is a leased run in this process.
 type run struct {
 	Run
-	host        *host
-	handlerName string
-	handler     Handler
-	info        jobstate.Info
-	rules       rules
-	token       string
-	suspect     bool          // it may be what kills its process
-	graced      bool          // Grace may still drop it
-	claimed     sqldb.Clock   // read before the lease was written
-	confirmed   chan struct{} // nil unless the lease is reserved
+	host      *host
+	row       *row // as the claim wrote it; never changed afterwards
+	handler   Handler
+	info      jobstate.Info
+	token     string
+	suspect   bool          // it may be what kills its process
+	graced    bool          // Grace may still drop it
+	claimed   sqldb.Clock   // read before the lease was written
+	confirmed chan struct{} // nil unless the lease is reserved
 
 	ctx    context.Context
 	cancel context.CancelCauseFunc
@@ -72,9 +71,10 @@ type run struct {
 	result  *jobstate.Result
 	message string
 
-	reportedStuck bool   // belongs to the renewer
-	unconfirmed   *Event // belongs to the recorder: what its last try wrote
-	hasSlot       bool   // guarded by holdings.mu: it counts towards its handler's limit
+	reportedStuck bool      // belongs to the renewer
+	unconfirmed   *Event    // belongs to the recorder: what its last try wrote
+	waitsSince    time.Time // guarded by holdings.mu: when it began to wait for a slot
+	hasSlot       bool      // guarded by holdings.mu: it counts towards its handler's limit
 }
 
 func (r *run) attrs() []any { return runAttrs(r.Job, r.Scheduled, r.Attempt) }
@@ -133,8 +133,8 @@ func (r *run) overstay() (d time.Duration) {
 	if !r.toldAt.IsZero() {
 		d = time.Since(r.toldAt)
 	}
-	if r.rules.Timeout > 0 {
-		d = max(d, time.Since(r.began)-r.rules.Timeout)
+	if r.row.rules.Timeout > 0 {
+		d = max(d, time.Since(r.began)-r.row.rules.Timeout)
 	}
 	return d
 }
@@ -170,15 +170,15 @@ func (r *run) execute() {
 
 // mayBegin stays false once it is.
 func (r *run) mayBegin() bool {
-	tooLate := r.graced && r.rules.Grace > 0 && r.rules.policy().TooLate(r.claimed.AtLeast(time.Now()).Sub(r.Scheduled))
+	tooLate := r.graced && r.row.rules.Grace > 0 && r.row.rules.policy().TooLate(r.claimed.AtLeast(time.Now()).Sub(r.Scheduled))
 	return !tooLate && !r.host.stopping.Load() && !r.host.isCutOff() && r.ctx.Err() == nil && !r.lapsed()
 }
 
 func (r *run) call() {
 	ctx := jobstate.WithInfo(r.ctx, r.info)
-	if r.rules.Timeout > 0 {
+	if r.row.rules.Timeout > 0 {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, r.rules.Timeout)
+		ctx, cancel = context.WithTimeout(ctx, r.row.rules.Timeout)
 		defer cancel()
 	}
 	returned := false
@@ -195,7 +195,7 @@ func (r *run) call() {
 	err := r.handler(ctx, r.Run)
 	var exceeded time.Duration
 	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		exceeded = r.rules.Timeout
+		exceeded = r.row.rules.Timeout
 	}
 	result := jobstate.ResultOf(err, exceeded) // calls the error's methods, which may panic too
 	returned = true

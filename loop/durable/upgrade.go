@@ -54,7 +54,7 @@ func (t *tx) upgradeRow(old rowV1) *row {
 	r.decodeRules()
 	var s stateV1
 	if err := json.Unmarshal(old.state, &s); err != nil {
-		r.unreadable, r.progressErr = "schema 1: "+string(old.state), fmt.Errorf("reading the stored state: %w", err)
+		r.storedProgress, r.progressErr = "schema 1: "+string(old.state), fmt.Errorf("reading the stored state: %w", err)
 		r.nextAt, r.wakeAt = micros(t.Now), micros(t.Now) // so that a replica finds it, and reports it
 		return r
 	}

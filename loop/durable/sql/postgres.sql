@@ -85,26 +85,36 @@ FROM tickloop_jobs WHERE handler = $1 AND (wake_at, name) > ($2, $3) AND wake_at
 ORDER BY wake_at, name LIMIT $5 FOR UPDATE SKIP LOCKED;
 
 -- name: insert
--- (rows, payloads) Leaves out names that exist. See batch for the form of the rows.
-INSERT INTO tickloop_jobs (name, status, failing, next_at, wake_at, deadline_at, expires_at, written_at, progress, history,
-    schedule, handler, policy, payload)
-SELECT v->>0, v->>1, (v->2)::boolean, (v->>3)::bigint, (v->>4)::bigint, (v->>5)::bigint, (v->>6)::bigint, (v->>7)::bigint, v->>8, v->>9,
-    v->>11, v->>12, v->>13, substr($2::bytea, (v->14)::integer, (v->15)::integer)
+-- (rows, their long values) Leaves out names that exist. batch.go describes both parameters.
+INSERT INTO tickloop_jobs (name, status, failing, next_at, wake_at, deadline_at, expires_at, written_at,
+    progress, history, schedule, policy, payload, handler)
+SELECT v->>0, v->>2, (v->>3)::boolean, (v->>4)::bigint, (v->>5)::bigint, (v->>6)::bigint, (v->>7)::bigint, (v->>8)::bigint,
+    convert_from(substr($2::bytea, (v->>9)::integer, (v->>10)::integer), 'UTF8'),
+    convert_from(substr($2::bytea, (v->>11)::integer, (v->>12)::integer), 'UTF8'),
+    convert_from(substr($2::bytea, (v->>13)::integer, (v->>14)::integer), 'UTF8'),
+    convert_from(substr($2::bytea, (v->>15)::integer, (v->>16)::integer), 'UTF8'),
+    substr($2::bytea, (v->>17)::integer, (v->>18)::integer), v->>19
 FROM jsonb_array_elements($1::jsonb) AS given(v) ON CONFLICT (name) DO NOTHING;
 
 -- name: replace
--- (rows, payloads) Only locked rows are written, so their ctid holds, and saves a descent of the index.
-UPDATE tickloop_jobs SET status = v->>1, failing = (v->2)::boolean, next_at = (v->>3)::bigint, wake_at = (v->>4)::bigint,
-    deadline_at = (v->>5)::bigint, expires_at = (v->>6)::bigint, written_at = (v->>7)::bigint, progress = v->>8, history = v->>9,
-    schedule = v->>11, handler = v->>12, policy = v->>13, payload = substr($2::bytea, (v->14)::integer, (v->15)::integer)
-FROM jsonb_array_elements($1::jsonb) AS given(v) WHERE ctid = (v->>10)::tid;
+-- (rows, their long values) Only locked rows are written, so their ctid holds, and saves a descent of the index.
+UPDATE tickloop_jobs SET status = v->>2, failing = (v->>3)::boolean, next_at = (v->>4)::bigint, wake_at = (v->>5)::bigint,
+    deadline_at = (v->>6)::bigint, expires_at = (v->>7)::bigint, written_at = (v->>8)::bigint,
+    progress = convert_from(substr($2::bytea, (v->>9)::integer, (v->>10)::integer), 'UTF8'),
+    history = convert_from(substr($2::bytea, (v->>11)::integer, (v->>12)::integer), 'UTF8'),
+    schedule = convert_from(substr($2::bytea, (v->>13)::integer, (v->>14)::integer), 'UTF8'),
+    policy = convert_from(substr($2::bytea, (v->>15)::integer, (v->>16)::integer), 'UTF8'),
+    payload = substr($2::bytea, (v->>17)::integer, (v->>18)::integer), handler = v->>19
+FROM jsonb_array_elements($1::jsonb) AS given(v) WHERE ctid = (v->>1)::tid;
 
 -- name: update
--- (rows) As replace, but the definition stays, except for a schedule that is given.
-UPDATE tickloop_jobs SET status = v->>1, failing = (v->2)::boolean, next_at = (v->>3)::bigint, wake_at = (v->>4)::bigint,
-    deadline_at = (v->>5)::bigint, expires_at = (v->>6)::bigint, written_at = (v->>7)::bigint, progress = v->>8, history = v->>9,
-    schedule = coalesce(v->>11, schedule)
-FROM jsonb_array_elements($1::jsonb) AS given(v) WHERE ctid = (v->>10)::tid;
+-- (rows, their long values) As replace, but the definition stays, except for a schedule that is given.
+UPDATE tickloop_jobs SET status = v->>2, failing = (v->>3)::boolean, next_at = (v->>4)::bigint, wake_at = (v->>5)::bigint,
+    deadline_at = (v->>6)::bigint, expires_at = (v->>7)::bigint, written_at = (v->>8)::bigint,
+    progress = convert_from(substr($2::bytea, (v->>9)::integer, (v->>10)::integer), 'UTF8'),
+    history = convert_from(substr($2::bytea, (v->>11)::integer, (v->>12)::integer), 'UTF8'),
+    schedule = coalesce(convert_from(substr($2::bytea, (v->>13)::integer, (v->>14)::integer), 'UTF8'), schedule)
+FROM jsonb_array_elements($1::jsonb) AS given(v) WHERE ctid = (v->>1)::tid;
 
 -- name: remove
 -- (names)

@@ -73,24 +73,29 @@ FROM tickloop_jobs INDEXED BY tickloop_jobs_by_wake
 WHERE handler = ?1 AND (wake_at, name) > (?2, ?3) AND wake_at <= ?4 ORDER BY wake_at, name LIMIT ?5;
 
 -- name: insert
-INSERT INTO tickloop_jobs (name, status, failing, next_at, wake_at, deadline_at, expires_at, written_at, progress, history,
-    schedule, handler, policy, payload)
-SELECT value->>0, value->>1, value->>2, value->>3, value->>4, value->>5, value->>6, value->>7, value->>8, value->>9,
-    value->>11, value->>12, value->>13, coalesce(substr(?2, value->>14, value->>15), x'')
+INSERT INTO tickloop_jobs (name, status, failing, next_at, wake_at, deadline_at, expires_at, written_at,
+    progress, history, schedule, policy, payload, handler)
+SELECT value->>0, value->>2, value->>3, value->>4, value->>5, value->>6, value->>7, value->>8,
+    CAST(substr(?2, value->>9, value->>10) AS TEXT), CAST(substr(?2, value->>11, value->>12) AS TEXT),
+    CAST(substr(?2, value->>13, value->>14) AS TEXT), CAST(substr(?2, value->>15, value->>16) AS TEXT),
+    coalesce(substr(?2, value->>17, value->>18), x''), value->>19
 FROM json_each(?1) WHERE true ON CONFLICT (name) DO NOTHING;
 
 -- name: replace
-INSERT OR REPLACE INTO tickloop_jobs (name, status, failing, next_at, wake_at, deadline_at, expires_at, written_at, progress, history,
-    schedule, handler, policy, payload)
-SELECT value->>0, value->>1, value->>2, value->>3, value->>4, value->>5, value->>6, value->>7, value->>8, value->>9,
-    value->>11, value->>12, value->>13, coalesce(substr(?2, value->>14, value->>15), x'')
+INSERT OR REPLACE INTO tickloop_jobs (name, status, failing, next_at, wake_at, deadline_at, expires_at, written_at,
+    progress, history, schedule, policy, payload, handler)
+SELECT value->>0, value->>2, value->>3, value->>4, value->>5, value->>6, value->>7, value->>8,
+    CAST(substr(?2, value->>9, value->>10) AS TEXT), CAST(substr(?2, value->>11, value->>12) AS TEXT),
+    CAST(substr(?2, value->>13, value->>14) AS TEXT), CAST(substr(?2, value->>15, value->>16) AS TEXT),
+    coalesce(substr(?2, value->>17, value->>18), x''), value->>19
 FROM json_each(?1);
 
 -- name: update
-INSERT INTO tickloop_jobs (name, status, failing, next_at, wake_at, deadline_at, expires_at, written_at, progress, history,
-    schedule, handler, policy, payload)
-SELECT value->>0, value->>1, value->>2, value->>3, value->>4, value->>5, value->>6, value->>7, value->>8, value->>9,
-    coalesce(value->>11, ''), '', '', x''
+INSERT INTO tickloop_jobs (name, status, failing, next_at, wake_at, deadline_at, expires_at, written_at,
+    progress, history, schedule, policy, payload, handler)
+SELECT value->>0, value->>2, value->>3, value->>4, value->>5, value->>6, value->>7, value->>8,
+    CAST(substr(?2, value->>9, value->>10) AS TEXT), CAST(substr(?2, value->>11, value->>12) AS TEXT),
+    coalesce(CAST(substr(?2, value->>13, value->>14) AS TEXT), ''), '', x'', ''
 FROM json_each(?1) WHERE true
 ON CONFLICT (name) DO UPDATE SET status = excluded.status, failing = excluded.failing, next_at = excluded.next_at,
     wake_at = excluded.wake_at, deadline_at = excluded.deadline_at, expires_at = excluded.expires_at,

@@ -10,6 +10,9 @@ import (
 // ASCII escapes each character of a JSON text that is not ASCII. The result means the same, and
 // fits a text column in a database of any encoding.
 func ASCII(json []byte) string {
+	if utf8.RuneCount(json) == len(json) && utf8.Valid(json) {
+		return string(json)
+	}
 	escaped := make([]byte, 0, len(json))
 	for _, r := range string(json) {
 		if r < utf8.RuneSelf {

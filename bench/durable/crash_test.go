@@ -6,12 +6,14 @@ import (
 	"context"
 	"database/sql"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -30,6 +32,38 @@ type workerConfig struct {
 	Log      string // gets "+ pid" as each call begins, and "- pid" as it ends
 	Work     time.Duration
 	Cron     string // if set, the worker only puts the job "cron" on this schedule
+}
+
+const operatorVariable = "TICKLOOP_TEST_OPERATOR"
+
+func init() { children[operatorVariable] = operateAndDie }
+
+// operatorConfig is what an operator's process is told.
+type operatorConfig struct {
+	Database  database
+	Scheduled time.Time // of the occurrence to rerun
+}
+
+// operateAndDie has no handlers, and kills its process as soon as its calls have returned.
+func operateAndDie(encoded string) error {
+	var c operatorConfig
+	if err := json.Unmarshal([]byte(encoded), &c); err != nil {
+		return err
+	}
+	db, err := sql.Open(c.Database.Driver, c.Database.Source)
+	if err != nil {
+		return err
+	}
+	ctx := context.Background()
+	s, err := durable.Open(ctx, loop.Default(), c.Database.store(db), nil)
+	if err != nil {
+		return err
+	}
+	err = errors.Join(s.LimitHandler(ctx, "h", 1), s.Rerun(ctx, "failed", c.Scheduled), s.CancelRun(ctx, "runaway"))
+	if err != nil {
+		return err
+	}
+	return syscall.Kill(os.Getpid(), syscall.SIGKILL)
 }
 
 func appendLine(file string, words ...any) error {
@@ -165,6 +199,32 @@ func TestALimitHoldsAcrossReplicasUnderKills(t *testing.T) {
 		if most != limit {
 			f.Errorf("up to %d calls at once, want %d", most, limit)
 		}
+	})
+}
+
+func TestAnOperatorsCallsOutliveItsProcess(t *testing.T) {
+	onBoth(t, func(f *fixture) {
+		runs := f.blocker()
+		r := f.open(runs.handle)
+		r.put(job("failed", now()), retried(job("runaway", now()), 5, time.Millisecond))
+		started := runs.expectAll("failed", "runaway")
+		started["failed"].result <- errDeclined
+		r.await("failed", finished)
+
+		operator := f.spawnSelf(operatorVariable, operatorConfig{f.database, started["failed"].Scheduled})
+		if err := operator.Wait(); !strings.Contains(fmt.Sprint(err), "killed") {
+			f.Fatalf("the operator ended with %v:\n%s", err, operator.output)
+		}
+		runaway := started["runaway"]
+		receive(f.T, runaway.ctx.Done())
+		settle()
+		runs.expectNone() // the canceled run has the limit's only place until it returns
+		runaway.result <- runaway.ctx.Err()
+		if again := runs.expect("failed", 1); !again.Scheduled.Equal(started["failed"].Scheduled) {
+			f.Errorf("reran for %v, want %v", again.Scheduled, started["failed"].Scheduled)
+		}
+		r.await("runaway", finished)
+		r.wantResults("runaway", durable.Canceled)
 	})
 }
 

@@ -196,3 +196,19 @@ func TestAnOverdueOccurrenceThatBothTriggersHaveStillRuns(t *testing.T) {
 		}
 	})
 }
+
+func TestAOneOffThatGoesBackToItsOldTimeDoesNotRunTwice(t *testing.T) {
+	onBoth(t, func(f *fixture) {
+		runs := f.recorder()
+		r := f.open(runs.handle)
+		old := job("j", at(0))
+		r.put(old)
+		runs.next()
+		r.await("j", finished)
+		r.put(job("j", at(time.Hour)))
+		wantIs(f.T, r.Put(f.Context(), carrying("v2", old)), loop.ErrFinished)
+		r.put(old)
+		r.flush()
+		runs.expectNone()
+	})
+}

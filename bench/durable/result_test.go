@@ -125,6 +125,63 @@ func TestARunThatHadNotStartedIsNotGivenUp(t *testing.T) {
 	})
 }
 
+func TestLostAttemptsSpendNoRetriesAndTheFifthInARowIsReported(t *testing.T) {
+	onBoth(t, func(f *fixture) {
+		runs, events := f.blocker(), make(chan durable.Event, 100)
+		observed := durable.WithObserver(func(e durable.Event) { events <- e })
+		r := f.open(runs.handle, observed)
+		r.put(retried(job("j", now()), 2, time.Millisecond))
+		takeOver := func() {
+			r.disconnect()
+			beyondLease := r.skew.Load() + int64(time.Minute)
+			r = f.newReplica()
+			r.skew.Store(beyondLease)
+			r.start(runs.handle, observed)
+		}
+		results := []durable.Result{durable.Lost, durable.Lost, durable.Failed, durable.Lost, durable.Lost, durable.Lost, durable.Lost, durable.Lost}
+		for i, result := range results {
+			run := runs.expect("j", i+1)
+			if result == durable.Lost {
+				takeOver()
+			} else {
+				run.result <- errDeclined
+			}
+			if e := receive(f.T, events); e.Outcome.Result != result || e.OutOfAttempts != (i == len(results)-1) {
+				f.Fatalf("after attempt %d: %+v", i+1, e)
+			}
+		}
+		r.await("j", finished)
+		runs.expectNone()
+	})
+}
+
+func TestAfterAClockThatWasAheadOnlyWhatHasRunIsPassedOver(t *testing.T) {
+	onBoth(t, func(f *fixture) {
+		runs := f.recorder()
+		r := f.open(runs.handle)
+		start := time.Now().Add(time.Hour)
+		r.put(job("j", every(time.Hour, trigger.Start(start))))
+		moveTo := func(hour int, wantRun bool) {
+			occurrence := start.Add(time.Duration(hour) * time.Hour)
+			r.skew.Store(int64(time.Until(occurrence) + time.Minute))
+			if wantRun {
+				if got := runs.next(); !got.Scheduled.Equal(occurrence) {
+					f.Fatalf("ran for %v, want %v", got.Scheduled, occurrence)
+				}
+			}
+			r.await("j", func(s durable.Status) bool { return !s.Running && s.Next.After(occurrence) })
+			runs.expectNone()
+		}
+		moveTo(2, true) // the occurrences of hours 0 and 1 are merged into this run
+		r.skew.Store(0)
+		r.await("j", func(s durable.Status) bool { return s.Next.Equal(start) })
+		moveTo(0, true)
+		moveTo(1, true)
+		moveTo(2, false)
+		moveTo(3, true)
+	})
+}
+
 func TestJobsRecoverFromAClockThatWasAhead(t *testing.T) {
 	const day = 24 * time.Hour
 	for _, c := range []struct{ period, ahead time.Duration }{{day, 60 * day}, {5 * time.Minute, 6 * time.Hour}} {

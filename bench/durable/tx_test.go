@@ -4,6 +4,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"sync"
 	"testing"
 	"time"
 
@@ -160,4 +161,30 @@ func TestAJobOfALongTransactionRunsAfterLaterOnes(t *testing.T) {
 		must(f.T, tx.Commit())
 		runs.expectAll("early", "replaced")
 	})
+}
+
+func TestCallsThatWaitForAnOpenTransactionHoldUpNoOthers(t *testing.T) {
+	f := onPostgres(t)
+	runs := f.recorder()
+	r := f.open(runs.handle)
+	tx := f.begin(sql.LevelDefault)
+	must(t, r.PutTx(t.Context(), tx, job("contested", at(time.Hour))))
+	var waiting sync.WaitGroup
+	for range 3 {
+		waiting.Go(func() {
+			if err := r.Put(t.Context(), job("contested", now())); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	time.Sleep(100 * time.Millisecond)
+	put := make(chan error, 1)
+	go func() { put <- r.Put(t.Context(), job("other", now())) }()
+	must(t, receive(t, put))
+	runs.expect("other", 1)
+	must(t, tx.Commit())
+	waiting.Wait()
+	runs.expect("contested", 1)
+	r.flush()
+	runs.expectNone()
 }

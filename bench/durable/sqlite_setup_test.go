@@ -20,7 +20,7 @@ func TestHandlersCanWriteToAFileThatIsOpenedAsTheManualSays(t *testing.T) {
 	f := onSQLite(t)
 	options := regexp.MustCompile(`sql\.Open\("sqlite", "file:\w+\.db(\?[^"]*)"\)`)
 	var sources []string
-	for _, page := range []string{"databases.md", "databases.md"} {
+	for _, page := range []string{"databases.md", "durable.md"} {
 		text, err := os.ReadFile("../../docs/" + page)
 		must(t, err)
 		found := options.FindSubmatch(text)

@@ -30,6 +30,10 @@ type Loop struct {
 	idles    idle.Kind[Idle]
 }
 
+func init() {
+	engine.Of = func(l engine.Loop) *engine.Engine { return l.(*Loop).engine }
+}
+
 // New returns a running loop. Close it to release its goroutine and descriptors.
 func New(opts ...Option) (*Loop, error) {
 	c, err := newConfig(opts)
@@ -82,6 +86,7 @@ func (l *Loop) Shutdown(ctx context.Context) error {
 		return errDefaultLoop
 	}
 	l.engine.Refuse(l.jobs.Close)
+	l.engine.BeginShutdown()
 	waitErr := l.engine.Wait(ctx)
 	closeErr := l.Close()
 	if waitErr != nil {

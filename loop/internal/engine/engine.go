@@ -104,6 +104,7 @@ type Engine struct {
 	unfinished yieldsync.Int64 // see Hold
 	finish     func()          // closes finished, once
 	finished   chan struct{}
+	shutdown   shutdownState
 
 	reactor reactorState
 	stall   stallWatch
@@ -130,6 +131,7 @@ func New(c Config) (*Engine, error) {
 	}
 	e.alarm.init(e, p)
 	e.ctx, e.cancel = context.WithCancel(context.Background())
+	e.shutdown.ctx, e.shutdown.begin = context.WithCancel(context.Background())
 	e.finish = sync.OnceFunc(func() { close(e.finished) })
 	e.reactor.serve = e.serve
 	e.reactor.resume = func() { e.serveFrom(true) }

@@ -1,63 +1,65 @@
 package expiry
 
 import (
+	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/tickloop/tickloop/loop"
 	"github.com/tickloop/tickloop/loop/internal/gotime"
+	"github.com/tickloop/tickloop/loop/internal/slack"
 )
 
 // A dispatcher takes due entries out of the shards, and calls expired for them.
 //
-// Each firing of its timer sweeps one batch and delivers it, so a mass expiry takes one processor
-// and leaves the rest to the program. Before it calls expired, a firing arms another timer in its
-// own place. If the call blocks or panics, that one finds the rest of the batch and does likewise,
-// so each blocked call holds one worker and nothing else.
+// Each firing of its timer fills one batch and delivers it, and the next firing follows. So expiry
+// takes one processor, and leaves the rest to the program. Only if it falls behind do firings run
+// side by side, up to one for each processor.
 //
-// The invariant: the timer is armed for at most a slack after the earliest deadline, and for at
-// most a slack from now while the batch has entries left.
+// Before it calls expired, a firing arms a new timer. If the call blocks or panics, the new timer's
+// firing finds the rest of the batch and does the same. So each blocked call holds one worker and
+// nothing else.
+//
+// The invariant: unless a firing is filling a batch, the timer is armed for at most a slack after the
+// earliest deadline, and for the helpAt of each batch in which entries wait.
 type dispatcher[K comparable, V any] struct {
-	m        *Map[K, V]
-	expired  func(K, V)
-	loopDone <-chan struct{}
-	exact    bool      // time is fake, so there is no slack
-	spares   sync.Pool // of unarmed *loop.Timer
+	m       *Map[K, V]
+	loop    *loop.Loop
+	expired func(K, V)
 
-	// Calls on the map read these two without the lock.
+	// These two are written under mu, and read without it.
 	wakeAt atomic.Int64 // what the timer is armed for
 	slack  slackTracker
 
+	shardTurn atomic.Uint32 // chooses the next shard to sweep
+
 	mu        sync.Mutex
-	timer     *loop.Timer
-	batch     []entry[K, V] // batch[delivered:] wait for expired; empty once none does
-	delivered int
-	displaced []entry[K, V] // overdue entries that Set replaced, for the next batch
-	nextShard int
-	closed    bool
+	running   int32           // firings and assistants; the loop's Shutdown waits for each of them
+	timer     *loop.Timer     // nil until it is needed
+	batches   []*batch[K, V]  // those that are being filled, or in which entries may wait
+	spare     *batch[K, V]    // a list of empty batches
+	shutdown  *shutdown       // nil until a firing notices the loop's Shutdown
+	leftovers [][]entry[K, V] // what a closed map still holds for Drain, with holes
 }
 
-// batchWork bounds how long a firing holds locks. Each chunk swept and each entry taken counts one.
-const batchWork = 1024
+// maxLag is how overdue a key may be before more processors join in.
+const maxLag = int64(2 * slack.MaxProportional)
 
 func (d *dispatcher[K, V]) init(m *Map[K, V], l *loop.Loop, expired func(K, V)) {
-	d.m, d.expired, d.loopDone = m, expired, l.Done()
-	d.exact = gotime.Bubble() != ""
-	d.spares.New = func() any {
-		t := new(loop.Timer)
-		t.Init(l, d)
-		return t
+	if expired == nil {
+		expired = func(K, V) {}
 	}
-	d.timer = d.spares.Get().(*loop.Timer)
-	d.wakeAt.Store(never)
+	d.m, d.loop, d.expired = m, l, expired
+	d.wakeAt.Store(gotime.Never)
 }
 
-// expect makes sure of a wake-up for a deadline that was set at now, and that its shard has
-// published.
+// expect makes sure of a wake-up for a deadline that was set at now. The deadline's shard must have
+// been published.
 //
-// The caller writes the shard's earliest and then reads wakeAt; a firing clears wakeAt and then
-// reads every shard's earliest. So one of the two sees the other.
+// The caller writes the shard's earliest and then reads wakeAt. Whoever postpones the timer first
+// sets wakeAt to never, and then reads every shard's earliest. So one of the two sees the other.
 func (d *dispatcher[K, V]) expect(now, deadline int64) {
 	if deadline >= d.wakeAt.Load() && d.slack.covers(now, deadline) {
 		return
@@ -68,130 +70,163 @@ func (d *dispatcher[K, V]) expect(now, deadline int64) {
 	d.wakeBy(deadline)
 }
 
-// displace takes an overdue entry that Set found in its way.
-func (d *dispatcher[K, V]) displace(e entry[K, V]) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.expired != nil && !d.closed {
-		d.displaced = append(d.displaced, e)
-		d.wakeBy(e.deadline)
-	}
-}
-
+// wakeBy arms the timer for when, unless it is armed for earlier or the map is closed.
 func (d *dispatcher[K, V]) wakeBy(when int64) {
-	if when < d.wakeAt.Load() && !d.closed {
-		d.wakeAt.Store(when)
-		d.timer.Reset(time.Duration(when - d.m.now()))
-	}
-}
-
-// OnTimer is one firing. It is the only one of t, which stays out of the spares until it ends.
-func (d *dispatcher[K, V]) OnTimer(t *loop.Timer) {
-	d.mu.Lock()
-	if d.closed {
-		d.mu.Unlock()
+	if when >= d.wakeAt.Load() || d.m.layout.Load() == nil {
 		return
 	}
-	now := d.m.now()
-	stalled := len(d.batch) > 0 // the firing that swept it is blocked, slow or has panicked
-	if !stalled {
-		d.sweep(now)
+	if d.timer == nil {
+		d.timer = new(loop.Timer)
+		d.timer.Init(d.loop, d)
 	}
-
-	t.Stop() // a call may have armed it since this firing began
-	d.timer = d.spares.Get().(*loop.Timer)
-	d.wakeAt.Store(never)
-	slack, earliest := d.slackAt(now), d.earliest()
-	switch more := earliest <= now || len(d.batch)-d.delivered > 1; {
-	case !more:
-		d.wakeBy(max(earliest, now+slack))
-	case stalled:
-		d.wakeBy(now)
-	default:
-		d.wakeBy(d.m.now() + slack)
-	}
-
-	for len(d.batch) > 0 && !d.loopClosed() {
-		e := d.take()
-		d.mu.Unlock()
-		d.expired(e.key, e.value)
-		d.mu.Lock()
-	}
-	if earliest <= now {
-		d.wakeBy(now) // there was more than one batch
-	}
-	d.mu.Unlock()
-	d.spares.Put(t)
+	d.wakeAt.Store(when)
+	d.timer.Reset(time.Duration(when - d.m.engine.Now()))
 }
 
-func (d *dispatcher[K, V]) loopClosed() bool {
-	select {
-	case <-d.loopDone:
-		return true
-	default:
-		return false
+// stopIfIdle stops the timer if nothing is left to expire. A pending timer would keep the map from
+// being collected.
+func (d *dispatcher[K, V]) stopIfIdle() {
+	if d.timer == nil || d.waitingBatch(gotime.Never) != nil {
+		return
+	}
+	wakeAt := d.wakeAt.Swap(gotime.Never) // see expect
+	if d.earliest() == gotime.Never {
+		d.timer.Stop()
+	} else {
+		d.wakeAt.Store(wakeAt)
 	}
 }
 
+// earliest returns a lower bound on the deadlines that are not in a batch.
+func (d *dispatcher[K, V]) earliest() int64 {
+	if l := d.m.layout.Load(); l != nil {
+		return l.earliest()
+	}
+	return gotime.Never
+}
+
+// slackAt returns how long a wake-up may be put off. In fake time there is no need to.
 func (d *dispatcher[K, V]) slackAt(now int64) int64 {
-	if d.exact {
+	if d.m.engine.Fake() {
 		return 0
 	}
 	return d.slack.at(now)
 }
 
-// earliest returns a lower bound on the deadlines that are not in the batch.
-func (d *dispatcher[K, V]) earliest() int64 {
-	if len(d.displaced) > 0 {
-		return 0
-	}
-	earliest := int64(never)
-	for i := range d.m.shards {
-		earliest = min(earliest, d.m.shards[i].earliest.Load())
-	}
-	return earliest
-}
-
-// sweep fills the empty batch with entries that are due at now.
-func (d *dispatcher[K, V]) sweep(now int64) {
-	if len(d.displaced) > 0 {
-		d.batch, d.displaced = d.displaced, d.batch
-	}
-	limit := len(d.batch) + batchWork
-	for left := len(d.m.shards); left > 0 && len(d.batch) < limit; left-- {
-		s := &d.m.shards[d.nextShard]
-		d.nextShard = (d.nextShard + 1) % len(d.m.shards)
-		if s.earliest.Load() > now {
-			continue
-		}
-		s.mu.Lock()
-		for ; s.table.earliest() <= now && len(d.batch) < limit; limit-- {
-			d.batch = s.table.sweep(now, d.batch)
-		}
-		s.publish()
-		s.mu.Unlock()
-	}
-	if d.expired == nil {
-		clear(d.batch)
-		d.batch = d.batch[:0]
-	}
-}
-
-func (d *dispatcher[K, V]) take() entry[K, V] {
-	e := d.batch[d.delivered]
-	d.batch[d.delivered] = entry[K, V]{}
-	if d.delivered++; d.delivered == len(d.batch) {
-		d.batch, d.delivered = d.batch[:0], 0
-		if cap(d.batch) > 4*batchWork {
-			d.batch = nil
-		}
-	}
-	return e
-}
-
-func (d *dispatcher[K, V]) close() {
+// OnTimer is one firing. It holds mu, except while it fills a batch or calls expired.
+func (d *dispatcher[K, V]) OnTimer(t *loop.Timer) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.closed, d.batch, d.delivered, d.displaced = true, nil, 0, nil
-	d.timer.Stop()
+	d.running++
+	defer func() { d.running-- }()
+	// A timer cannot fire while its callback runs, so the next firing needs a new one. A call may
+	// have armed this one again since the firing began.
+	t.Stop()
+	d.timer = nil
+	d.wakeAt.Store(gotime.Never) // see expect
+
+	now := d.m.engine.Now()
+	b := d.waitingBatch(now)
+	stalled := b != nil // the firing that filled it is blocked, slow or has panicked
+	if !stalled {
+		if d.earliest() < now-maxLag && len(d.batches)+1 < runtime.GOMAXPROCS(0) {
+			d.wakeBy(now)
+		}
+		b = d.newBatch(now)
+	}
+	d.deliver(b, now, stalled)
+	d.finishForShutdown()
+	if d.earliest() <= now {
+		d.wakeBy(now) // more than one batch was due
+	} else {
+		d.stopIfIdle()
+	}
+}
+
+// deliver arms the timer for the next firing, and calls expired for the entries of b.
+func (d *dispatcher[K, V]) deliver(b *batch[K, V], now int64, stalled bool) {
+	b.users++
+	defer d.release(b)
+	e, ok := b.take()
+	if d.armNextFiring(now, stalled) {
+		stopWatching := d.watchForShutdown()
+		defer stopWatching()
+	}
+	d.mu.Unlock()
+	defer d.mu.Lock()
+	for ok {
+		d.expired(e.key, e.value)
+		if d.loopIsEnding() {
+			return
+		}
+		e, ok = b.take()
+	}
+}
+
+// armNextFiring restores the invariant. It reports whether more entries are due already.
+func (d *dispatcher[K, V]) armNextFiring(now int64, stalled bool) (moreIsDue bool) {
+	next := d.earliest()
+	switch {
+	case next > now:
+		next = max(next, now+d.slackAt(now))
+	case stalled:
+		next, moreIsDue = now, true
+	default:
+		// This firing will start the next when it ends. The timer is in case it blocks.
+		next, moreIsDue = d.m.engine.Now()+d.slackAt(now), true
+	}
+	for _, b := range d.batches {
+		if b.waiting() {
+			next, moreIsDue = min(next, b.helpAt), true
+		}
+	}
+	d.wakeBy(next)
+	return moreIsDue
+}
+
+// waitingBatch returns a batch in which entries wait, and whose helpAt has come by now, or nil.
+func (d *dispatcher[K, V]) waitingBatch(now int64) *batch[K, V] {
+	d.batches = slices.DeleteFunc(d.batches, (*batch[K, V]).spent)
+	for _, b := range d.batches {
+		if b.waiting() && b.helpAt <= now {
+			return b
+		}
+	}
+	return nil
+}
+
+// newBatch returns a batch of entries that are due at now. It releases mu while it fills the batch.
+func (d *dispatcher[K, V]) newBatch(now int64) *batch[K, V] {
+	b := d.spare
+	if b == nil {
+		b = new(batch[K, V])
+	}
+	d.spare = b.nextSpare
+	*b = batch[K, V]{entries: b.entries[:0]}
+	d.batches = append(d.batches, b)
+
+	d.mu.Unlock()
+	b.fill(d.m, now)
+	d.mu.Lock()
+
+	d.m.fitLayout()
+	b.filled, b.helpAt = true, d.m.engine.Now()+d.slackAt(now)
+	return b
+}
+
+// release ends one use of b. It keeps a spent batch as a spare, if that is small beside the map.
+func (d *dispatcher[K, V]) release(b *batch[K, V]) {
+	b.users--
+	d.batches = slices.DeleteFunc(d.batches, (*batch[K, V]).spent)
+	l := d.m.layout.Load()
+	if b.users > 0 || b.waiting() || l == nil || len(l.shards) == 1 {
+		return
+	}
+	spareRoom := cap(b.entries)
+	for spare := d.spare; spare != nil; spare = spare.nextSpare {
+		spareRoom += cap(spare.entries)
+	}
+	if cap(b.entries) > 0 && int64(spareRoom) <= min(d.m.counts.keys.Load(), 16*batchWork) {
+		b.nextSpare, d.spare = d.spare, b
+	}
 }

@@ -20,6 +20,8 @@ type pending struct {
 	byID *expiry.Map[uint64, chan<- result]
 }
 
+const maxPending = 10000
+
 func newPending(l *loop.Loop) pending {
 	return pending{expiry.New(l, func(_ uint64, c chan<- result) { c <- result{err: os.ErrDeadlineExceeded} })}
 }
@@ -27,8 +29,8 @@ func newPending(l *loop.Loop) pending {
 // expect is called before the request is sent.
 func (p pending) expect(id uint64, timeout time.Duration) <-chan result {
 	c := make(chan result, 1)
-	if _, found := p.byID.GetOrSet(id, c, timeout); found {
-		c <- result{err: fmt.Errorf("request %d is pending already", id)}
+	if err := p.byID.Add(id, c, timeout, maxPending); err != nil {
+		c <- result{err: fmt.Errorf("request %d: %w", id, err)}
 	}
 	return c
 }
@@ -42,10 +44,10 @@ func (p pending) finish(id uint64, r result) bool {
 	return ok
 }
 
-// failAll is for a lost connection. Requests that are overdue still time out.
+// failAll is for a lost connection. Later requests fail at once.
 func (p pending) failAll(err error) {
-	for id := range p.byID.All() {
-		p.finish(id, result{err: err})
+	for _, c := range p.byID.Drain() {
+		c <- result{err: err}
 	}
 }
 
@@ -59,9 +61,11 @@ func Example_pendingRequests() {
 	fmt.Println("late reply taken:", p.finish(2, result{body: "pong"}))
 	p.failAll(os.ErrClosed)
 	fmt.Println((<-cutOff).err)
+	fmt.Println((<-p.expect(4, time.Hour)).err)
 	// Output:
 	// pong
 	// i/o timeout
 	// late reply taken: false
 	// file already closed
+	// request 4: expiry: the map is closed
 }

@@ -21,3 +21,27 @@ func Example() {
 	// timed out: grace
 	// renewed: true false
 }
+
+// Each client may make three requests a minute, counted from its first.
+func Example_rateLimiter() {
+	const perMinute, maxClients = 3, 2
+	requests := expiry.New[string, int](loop.Default(), nil)
+	defer requests.Close()
+
+	allow := func(client string) bool {
+		// Update has no limit, so Add decides whether there is room for a new client.
+		if requests.Add(client, 0, time.Minute, maxClients) == expiry.ErrFull {
+			return false
+		}
+		return requests.Update(client, time.Minute, func(n int, _ bool) int { return n + 1 }) <= perMinute
+	}
+
+	fmt.Println(allow("ada"), allow("ada"), allow("ada"), allow("ada"))
+	fmt.Println(allow("grace"), allow("edsger"))
+	wait, _ := requests.TTL("ada")
+	fmt.Println("ada may retry in", wait.Round(time.Minute))
+	// Output:
+	// true true true false
+	// true false
+	// ada may retry in 1m0s
+}

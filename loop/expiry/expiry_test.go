@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"math"
 	"runtime"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -71,7 +72,8 @@ func TestBlockedCallsHoldUpNoOther(t *testing.T) {
 	}
 	synctest.Test(t, func(t *testing.T) {
 		start := time.Now()
-		if test(t, newLoop(t)); time.Since(start) > 51*time.Millisecond {
+		test(t, newLoop(t))
+		if time.Since(start) > 51*time.Millisecond {
 			t.Errorf("it took %v of fake time", time.Since(start))
 		}
 	})
@@ -90,7 +92,8 @@ func TestWorkerLimitHoldsAndLosesNothing(t *testing.T) {
 		}
 		for second := range int32(10) {
 			time.Sleep(time.Second)
-			if synctest.Wait(); finished.Load() != 3*(second+1) {
+			synctest.Wait()
+			if finished.Load() != 3*(second+1) {
 				t.Fatalf("%d calls finished in %d s", finished.Load(), second+1)
 			}
 		}
@@ -154,10 +157,12 @@ func TestCloseDropsEverythingAndLeavesNoTimer(t *testing.T) {
 		close(release)
 		_, replaced := m.Set(99, 0, time.Second)
 		_, found := m.GetOrSet(99, 0, time.Second)
-		if synctest.Wait(); replaced || found || m.Reset(99, time.Second) || m.Len() != 0 || l.Stats().Pending != 0 {
+		synctest.Wait()
+		if replaced || found || m.Reset(99, time.Second) || m.Len() != 0 || l.Stats().Pending != 0 {
 			t.Errorf("after Close: replaced %t, found %t, Len %d, Pending %d", replaced, found, m.Len(), l.Stats().Pending)
 		}
-		if time.Sleep(time.Hour); calls.Load() != 1 {
+		time.Sleep(time.Hour)
+		if calls.Load() != 1 {
 			t.Errorf("%d calls, want only the one from before Close", calls.Load())
 		}
 	})
@@ -186,7 +191,8 @@ func TestClosingTheLoopEndsABatch(t *testing.T) {
 			m.Set(key, key, time.Second)
 		}
 		<-l.Done()
-		if synctest.Wait(); calls != 1 {
+		synctest.Wait()
+		if calls != 1 {
 			t.Errorf("%d calls, want only the one that closed the loop", calls)
 		}
 	})
@@ -231,7 +237,15 @@ func TestOddKeys(t *testing.T) {
 			}()
 			m.Set([]int{}, 0, time.Second)
 		}()
-		if time.Sleep(2 * time.Second); calls.Load() != 4 || m.Len() != 0 {
+		yielded := 0
+		for range m.All() {
+			yielded++
+		}
+		if yielded != 4 || m.Len() != 4 {
+			t.Errorf("All yielded %d keys, and Len is %d; want 4", yielded, m.Len())
+		}
+		time.Sleep(2 * time.Second)
+		if calls.Load() != 4 || m.Len() != 0 {
 			t.Errorf("%d values expired, want 4; Len %d", calls.Load(), m.Len())
 		}
 	})
@@ -239,7 +253,7 @@ func TestOddKeys(t *testing.T) {
 
 func TestValuesThatLeftAreCollected(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		type session [64]byte
+		type session [64]byte // too large to share an allocation
 		m := expiry.New(newLoop(t), func(int, *session) {})
 		var refs []weak.Pointer[session]
 		for key := range 300 {
@@ -284,11 +298,75 @@ func TestNoWakeUpsWhileNothingIsDue(t *testing.T) {
 		for key := range 1000 {
 			m.Set(key+1, 0, 12*time.Hour)
 		}
-		if time.Sleep(11 * time.Hour); l.Stats().Fired != 0 {
+		time.Sleep(11 * time.Hour)
+		if l.Stats().Fired != 0 {
 			t.Errorf("%d firings", l.Stats().Fired)
 		}
-		if time.Sleep(2 * time.Hour); m.Len() != 1 || l.Stats().Pending != 0 {
+		time.Sleep(2 * time.Hour)
+		if m.Len() != 1 || l.Stats().Pending != 0 {
 			t.Errorf("Len %d, Pending %d; want 1 and 0", m.Len(), l.Stats().Pending)
 		}
 	})
+}
+
+func TestCallsThatWaitForTimersAllFinish(t *testing.T) {
+	const keys = 5000
+	test := func(t *testing.T, l *loop.Loop, wait time.Duration) {
+		var started, finished sync.WaitGroup
+		started.Add(keys)
+		finished.Add(keys)
+		m := expiry.New(l, func(int, int) {
+			defer finished.Done()
+			started.Done()
+			started.Wait()
+			fired := make(chan struct{})
+			l.AfterFunc(wait, func() { close(fired) })
+			<-fired
+		})
+		for key := range keys {
+			m.Set(key, 0, time.Millisecond)
+		}
+		finished.Wait()
+	}
+	synctest.Test(t, func(t *testing.T) {
+		start := time.Now()
+		test(t, newLoop(t), time.Second)
+		if took := time.Since(start); took != time.Second+time.Millisecond {
+			t.Errorf("it took %v of fake time", took)
+		}
+	})
+	if !testing.Short() {
+		eachBackend(t, func(t *testing.T, l *loop.Loop) { test(t, l, 10*time.Millisecond) })
+	}
+}
+
+func TestAllYieldsSteadyKeysOnceWhileShardsChange(t *testing.T) {
+	const steady = 20
+	for _, sizes := range [][]int{{0, 3000}, {3000, 0}, {100, 0, 600, 0, 3000, 200}} {
+		m := expiry.New[int, int](newLoop(t), nil)
+		size := 0
+		resize := func(extra int) {
+			for ; size < steady+extra; size++ {
+				m.Set(size, 0, time.Hour)
+			}
+			for ; size > steady+extra; size-- {
+				m.Delete(size - 1)
+			}
+		}
+		resize(sizes[0])
+		seen, steadySeen := map[int]int{}, 0
+		for key := range m.All() {
+			seen[key]++
+			if key < steady {
+				steadySeen++
+				resize(sizes[steadySeen/3%len(sizes)])
+			}
+			if seen[key] > 1 {
+				t.Fatalf("sizes %v: key %d was yielded twice", sizes, key)
+			}
+		}
+		if steadySeen != steady {
+			t.Errorf("sizes %v: %d of %d steady keys were yielded", sizes, steadySeen, steady)
+		}
+	}
 }

@@ -9,7 +9,8 @@ type filter struct {
 
 func newFilter(slots int) filter { return filter{words: make([]uint64, slots/12+1)} }
 
-// bitsOf scatters the hash again, since those of a segment share their low bits.
+// bitsOf returns a hash's word, and its two bits there. It mixes the hash first, because all the
+// hashes of a segment share their low bits.
 func (f *filter) bitsOf(hash uint32) (word *uint64, bits uint64) {
 	scattered := hash * 2654435769
 	return &f.words[uint64(hash)*uint64(len(f.words))>>32], 1<<(scattered>>26) | 1<<(scattered>>20%64)

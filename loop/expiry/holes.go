@@ -28,16 +28,17 @@ func (s *holeSet) add(n uint32) {
 	s.count, s.first = s.count+1, min(s.first, i)
 }
 
-// remove needs a number that is in s.
+// remove removes n, which must be in s.
 func (s *holeSet) remove(n uint32) {
 	p := s.pages[n/pageSize]
-	if p.words[n/64%64] &^= 1 << (n % 64); p.words[n/64%64] == 0 {
+	p.words[n/64%64] &^= 1 << (n % 64)
+	if p.words[n/64%64] == 0 {
 		p.summary &^= 1 << (n / 64 % 64)
 	}
 	s.count--
 }
 
-// takeLeast needs a set that is not empty.
+// takeLeast removes and returns the least number. The set must not be empty.
 func (s *holeSet) takeLeast() uint32 {
 	for s.pages[s.first].summary == 0 {
 		s.first++

@@ -6,23 +6,24 @@ import (
 	"slices"
 )
 
-// An index maps hashes to entry numbers. The zero index is empty.
+// An index maps hashes to entry numbers.
 //
 // It grows and shrinks by linear hashing, one segment at a time, so no call moves more than a few
-// thousand slots. A hash's low bits are its segment's number; if that segment is yet to be split
-// off, the highest of those bits is dropped.
+// thousand slots. The hash's lowest bits chose the shard, and the next ones are the segment's
+// number. If there is no such segment yet, the highest bit of that number is dropped.
 //
-// In a large index any slot is a cache miss. So a new key goes to one small segment, recent, and
-// filters show that it is in no other. Most timeouts are deleted from there. The rest move on
-// together, with their cache misses overlapping.
+// In a large index any slot is a cache miss. So a new key goes to one small segment, recent, after
+// its own segment's filter has shown that it is not there. Most timeouts are deleted while they are
+// still in recent. The others move on together, so that their cache misses overlap.
 type index struct {
-	segments []segment
-	recent   segment // has slots only while the index is large
-	count    int
+	segments  []segment
+	recent    segment // has slots only while the index is large
+	count     int
+	shardBits uint8
 }
 
 const (
-	largeFrom   = 8 // segments
+	largeFrom   = 8 // the number of segments at which an index starts to use recent
 	recentSlots = 1024
 )
 
@@ -32,29 +33,43 @@ const (
 	mergeBelow = splitAbove / 4
 )
 
+func newIndex(shardBits uint8) index {
+	return index{segments: []segment{newSegment(0)}, shardBits: shardBits}
+}
+
 // highBit returns the highest bit that is set in n, which is positive.
 func highBit(n int) int { return 1 << (bits.Len(uint(n)) - 1) }
 
 func (x *index) segmentNumber(hash uint32) int {
 	high := highBit(len(x.segments))
-	i := int(hash & uint32(2*high-1))
-	return i - high&((len(x.segments)-1-i)>>(bits.UintSize-1)) // no branch, since it would go either way at random
+	i := int(hash>>x.shardBits) & (2*high - 1)
+	// This is "if i >= len(x.segments) { i -= high }", without a branch that cannot be predicted.
+	missing := (len(x.segments) - 1 - i) >> (bits.UintSize - 1)
+	return i - high&missing
 }
 
 func (x *index) segmentOf(hash uint32) *segment { return &x.segments[x.segmentNumber(hash)] }
 
+// prefetch loads the home of each slot into the cache. The loads have a loop of their own, because
+// the processor overlaps only loads that are a few instructions apart.
 func (x *index) prefetch(slots []slot) {
 	var sum uint32
-	for _, each := range slots {
-		s := x.segmentOf(each.hash)
-		sum += s.slots[s.home(each.hash)].hash
+	var homes [64]*slot
+	for part := range slices.Chunk(slots, len(homes)) {
+		for i, each := range part {
+			s := x.segmentOf(each.hash)
+			homes[i] = &s.slots[s.home(each.hash)]
+		}
+		for _, home := range homes[:len(part)] {
+			sum += home.hash
+		}
 	}
 	runtime.KeepAlive(sum)
 }
 
-// A position is a slot of a segment. It is good until the index next changes.
+// A position is a slot of a segment. In a small table, which has no index, it is an entry's number.
 type position struct {
-	segment *segment // nil while the index has none
+	segment *segment
 	i       int
 }
 
@@ -71,19 +86,17 @@ func (x *index) locate(wanted slot) position {
 
 // insert fills the free position at which a search for the hash ended.
 func (x *index) insert(at position, added slot) {
-	if at.segment == nil {
-		x.segments = []segment{newSegment(0)}
-		at = position{&x.segments[0], x.segments[0].home(added.hash)}
-	}
-	if s := at.segment; s == &x.recent {
+	if at.segment == &x.recent {
 		*at.slot() = added
-		if s.count++; s.crowded() {
+		x.recent.count++
+		if x.recent.crowded() {
 			x.emptyRecent()
 		}
-	} else if s.insertAt(at.i, added); s.crowded() {
-		*s = merged(*s)
+	} else {
+		at.segment.insertAt(at.i, added)
 	}
-	if x.count++; x.count > splitAbove*len(x.segments) {
+	x.count++
+	if x.count > splitAbove*len(x.segments) {
 		x.split()
 	}
 }
@@ -96,10 +109,7 @@ func (x *index) emptyRecent() {
 	moving := slices.DeleteFunc(x.recent.slots, func(s slot) bool { return s.hash == 0 })
 	x.prefetch(moving)
 	for _, each := range moving {
-		s := x.segmentOf(each.hash)
-		if s.insert(each); s.crowded() {
-			*s = merged(*s)
-		}
+		x.segmentOf(each.hash).insert(each)
 	}
 	clear(x.recent.slots)
 	x.recent.count = 0
@@ -117,10 +127,11 @@ func (x *index) remove(at position) {
 	}
 }
 
-// split adds a segment, and gives it its share of the one that has held its hashes so far.
+// split adds a segment. It takes its slots from the segment that has held its hashes so far.
 func (x *index) split() {
 	high := highBit(len(x.segments))
-	old, bit, moving := &x.segments[len(x.segments)-high], uint32(high), 0
+	old, bit := &x.segments[len(x.segments)-high], uint32(high)<<x.shardBits
+	moving := 0
 	for _, each := range old.slots {
 		if each.hash&bit != 0 {
 			moving++
@@ -135,49 +146,38 @@ func (x *index) split() {
 		}
 	}
 	*old = kept
-	if x.segments = append(x.segments, moved); len(x.segments) >= largeFrom && x.recent.slots == nil {
+	x.segments = append(x.segments, moved)
+	if len(x.segments) >= largeFrom && x.recent.slots == nil {
 		x.recent.slots = make([]slot, recentSlots)
 	}
 }
 
+// unsplit undoes the latest split.
 func (x *index) unsplit() {
 	last := len(x.segments) - 1
 	into := &x.segments[last-highBit(last)]
 	*into = merged(*into, x.segments[last])
-	if x.segments = dropLast(x.segments); len(x.segments) < largeFrom/2 {
+	x.segments = dropLast(x.segments)
+	if len(x.segments) < largeFrom/2 {
 		x.emptyRecent()
 		x.recent.slots = nil
 	}
 }
 
-// dropLast also gives back the capacity that a peak left behind.
-func dropLast[T any](s []T) []T {
-	if s = slices.Delete(s, len(s)-1, len(s)); len(s) < cap(s)/4 {
-		return slices.Clone(s)
-	}
-	return s
-}
-
-// scan visits the entries from cursor to the end of its segment, and returns the cursor that
-// follows. A whole scan starts and ends at zero.
-//
-// A cursor is a hash with its bits reversed. In that order each segment is one range, so splits
-// and merges between calls neither repeat a hash nor skip one.
-func (x *index) scan(cursor uint32, visit func(entry uint32)) (next uint32) {
-	if x.count == 0 {
-		return 0
-	}
+// visitSegment visits every entry in the segment of a hash. It returns how many bits of the hash
+// choose that segment.
+func (x *index) visitSegment(hash uint32, visit func(entry uint32)) (segmentBits int) {
 	x.emptyRecent()
-	i := x.segmentNumber(bits.Reverse32(cursor))
+	i := x.segmentNumber(hash)
 	for _, each := range x.segments[i].slots {
-		if each.hash != 0 && bits.Reverse32(each.hash) >= cursor {
+		if each.hash != 0 {
 			visit(each.entry)
 		}
 	}
 	high := highBit(len(x.segments))
-	mask := uint32(high - 1)
-	if i&(high-1)+high < len(x.segments) { // it has been split in this round
-		mask = uint32(2*high - 1)
+	segmentBits = bits.TrailingZeros(uint(high))
+	if i%high+high < len(x.segments) { // it is one half of a split in the present round
+		segmentBits++
 	}
-	return (cursor | ^bits.Reverse32(mask)) + 1
+	return segmentBits
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+	"weak"
 
 	"github.com/tickloop/tickloop/loop/expiry"
 )
@@ -51,7 +52,7 @@ func TestMemoryFollowsTheKeys(t *testing.T) {
 				t.Errorf("%d keys take %d bytes, of which %d are scanned", keys, live-live0, scanned-scanned0)
 			}
 			drain(m)
-			if live, _ := collectedHeap(); live-live0 > 5*keys {
+			if live, _ := collectedHeap(); live-live0 > keys/4 {
 				t.Errorf("%d bytes are left after %s", live-live0, name)
 			}
 			m.Close()
@@ -102,8 +103,110 @@ func TestSteadyStateAllocatesNothingPerKey(t *testing.T) {
 		for range 30 {
 			round()
 		}
-		if allocs := testing.AllocsPerRun(20, round); allocs > perRound/200 {
+		if allocs := testing.AllocsPerRun(20, round); allocs > perRound/100 { // a few for each wake-up
 			t.Errorf("%v allocations for %d keys", allocs, perRound)
 		}
 	})
+}
+
+// bytesEach returns the mean size of the maps that build returns.
+func bytesEach[K comparable, V any](maps int, build func() *expiry.Map[K, V]) int {
+	kept := make([]*expiry.Map[K, V], maps)
+	before, _ := collectedHeap()
+	for i := range kept {
+		kept[i] = build()
+	}
+	after, _ := collectedHeap()
+	runtime.KeepAlive(kept)
+	return (after - before) / maps
+}
+
+func TestSmallMapIsSmallOnManyProcessors(t *testing.T) {
+	skipIfShort(t)
+	l := newLoop(t)
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(64))
+	for _, c := range []struct{ peak, left, most int }{
+		{peak: 2, left: 1, most: 1000},
+		{peak: 3000, left: 1, most: 1000},
+		{peak: 3000, left: 100, most: 30000},
+	} {
+		size := bytesEach(200, func() *expiry.Map[int, int] {
+			m := expiry.New[int, int](l, nil)
+			for key := range c.peak {
+				m.Set(key, 0, time.Hour)
+			}
+			for key := range c.peak - c.left {
+				m.Delete(key)
+			}
+			return m
+		})
+		if size > c.most {
+			t.Errorf("a map with %d of %d keys left takes %d bytes", c.left, c.peak, size)
+		}
+	}
+}
+
+func TestLargeValuesLeaveNoMemoryBehind(t *testing.T) {
+	skipIfShort(t)
+	type value [4 << 10]byte
+	const keys = 10000
+	l := newLoop(t)
+	size := bytesEach(1, func() *expiry.Map[int, value] {
+		m := expiry.New[int, value](l, nil)
+		for key := range keys {
+			m.Set(key, value{}, time.Hour)
+		}
+		for key := range keys {
+			m.Delete(key)
+		}
+		return m
+	})
+	if size > 25*len(value{}) {
+		t.Errorf("%d bytes are left", size)
+	}
+}
+
+func TestEmptyMapHoldsNoTimerAndIsCollected(t *testing.T) {
+	for name, empty := range map[string]func(m *expiry.Map[int, int], key int){
+		"Delete":   func(m *expiry.Map[int, int], key int) { m.Delete(key) },
+		"DeleteIf": func(m *expiry.Map[int, int], key int) { m.DeleteIf(key, func(int) bool { return true }) },
+		"expiry":   func(m *expiry.Map[int, int], key int) { m.Reset(key, time.Millisecond) },
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			l := newLoop(t)
+			var refs []weak.Pointer[expiry.Map[int, int]]
+			for _, keys := range []int{1, 20, 3000} {
+				m := expiry.New(l, func(int, int) {})
+				refs = append(refs, weak.Make(m))
+				for key := range keys {
+					m.Set(key, 0, time.Hour)
+				}
+				for key := range keys {
+					empty(m, key)
+				}
+			}
+			time.Sleep(time.Second)
+			runtime.GC()
+			for i, ref := range refs {
+				if ref.Value() != nil || l.Stats().Pending != 0 {
+					t.Errorf("%s: map %d is held: %t; %d timers are pending", name, i, ref.Value() != nil, l.Stats().Pending)
+				}
+			}
+		})
+	}
+}
+
+func TestRefusedAddAllocatesNothing(t *testing.T) {
+	const limit = 5000
+	m := expiry.New[int, int](newLoop(t), nil)
+	key := 0
+	flood := func() {
+		for range limit {
+			key++
+			_ = m.Add(key, 0, time.Hour, limit)
+		}
+	}
+	if allocs := testing.AllocsPerRun(5, flood); allocs != 0 || m.Len() != limit { // the first run fills the map, and is not counted
+		t.Errorf("%v allocations for %d refusals; Len %d", allocs, limit, m.Len())
+	}
 }

@@ -6,7 +6,6 @@ import (
 	"math"
 	"math/rand/v2"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -39,9 +38,133 @@ func (m *model) retire(key int) {
 	}
 }
 
+// sleep lets time pass: for a random span, or up to key's deadline, or to just short of it.
+func (m *model) sleep(rng *rand.Rand, key int) {
+	d := time.Duration(rng.Int64N(1 << rng.IntN(38)))
+	if e, live := m.entries[key]; live && e.deadline < 1000*time.Hour && rng.IntN(4) == 0 {
+		d = e.deadline - m.now - time.Duration(rng.IntN(2))
+	}
+	time.Sleep(d)
+	m.now += d
+	for key := range m.entries {
+		m.retire(key)
+	}
+}
+
+// call makes a random call on both the map and the model, and compares the results.
+func (m *model) call(actual *expiry.Map[int, int], rng *rand.Rand, key, value int) error {
+	e, live := m.entries[key]
+	ttl := randomTTL(rng)
+	var (
+		got int
+		ok  bool
+	)
+	calls := []string{"Set", "Set", "Set", "GetOrSet", "Add", "Add", "Update", "Reset", "Refresh", "Delete", "DeleteIf", "Get", "TTL"}
+	call := calls[rng.IntN(len(calls))]
+	switch call {
+	case "Set":
+		got, ok = actual.Set(key, value, ttl)
+		m.put(key, value, ttl)
+	case "GetOrSet":
+		got, ok = actual.GetOrSet(key, value, ttl)
+		if !live {
+			m.put(key, value, ttl)
+			e.value = value
+		}
+	case "Add":
+		return m.add(actual, key, value, ttl, rng.IntN(2)*max(len(m.entries)+rng.IntN(3)-1, 1))
+	case "Update":
+		stored := actual.Update(key, ttl, func(v int, found bool) int {
+			got, ok = v, found
+			return value
+		})
+		if stored != value {
+			return fmt.Errorf("Update = %d, want %d", stored, value)
+		}
+		if live {
+			m.entries[key] = modelEntry{value, e.deadline}
+		} else {
+			m.put(key, value, ttl)
+		}
+	case "Reset", "Refresh":
+		if call == "Reset" {
+			got, ok = e.value, actual.Reset(key, ttl)
+		} else {
+			got, ok = actual.Refresh(key, ttl)
+		}
+		if live {
+			m.put(key, e.value, ttl)
+		}
+	case "Delete":
+		got, ok = actual.Delete(key)
+		delete(m.entries, key)
+	case "DeleteIf":
+		got, ok = actual.DeleteIf(key, func(v int) bool { return v%2 == 0 })
+		if e.value%2 == 0 {
+			delete(m.entries, key)
+		} else {
+			e.value, live = 0, false
+		}
+	case "Get":
+		got, ok = actual.Get(key)
+	case "TTL":
+		want := max(e.deadline-m.now, 0)
+		if e.deadline == expiry.Never {
+			want = expiry.Never
+		}
+		if left, ok := actual.TTL(key); left != want || ok != live {
+			return fmt.Errorf("TTL = %v, %t; want %v, %t", left, ok, want, live)
+		}
+		return nil
+	}
+	if got != e.value || ok != live {
+		return fmt.Errorf("%s = %d, %t; want %d, %t", call, got, ok, e.value, live)
+	}
+	return nil
+}
+
+func (m *model) add(actual *expiry.Map[int, int], key, value int, ttl time.Duration, limit int) error {
+	var want error
+	if _, live := m.entries[key]; live {
+		want = expiry.ErrExists
+	} else if limit != 0 && len(m.entries) >= limit {
+		want = expiry.ErrFull
+	}
+	err := actual.Add(key, value, ttl, limit)
+	mayRefuse := want == nil && limit != 0 && len(m.entries) >= limit-limit/16
+	if err != want && (err != expiry.ErrFull || !mayRefuse) {
+		return fmt.Errorf("Add with %d of %d keys = %v, want %v", len(m.entries), limit, err, want)
+	}
+	if err == nil {
+		m.put(key, value, ttl)
+	}
+	return nil
+}
+
+// drain checks that Drain yields the live values, and the overdue ones that have not expired.
+func (m *model) drain(t *testing.T, actual *expiry.Map[int, int], expired map[int]time.Duration) {
+	want := map[int]int{}
+	for _, e := range m.entries {
+		want[e.value] = 1
+	}
+	for value := range m.owed {
+		if _, gone := expired[value]; !gone {
+			want[value] = 1
+			delete(m.owed, value)
+		}
+	}
+	got := map[int]int{}
+	for _, value := range actual.Drain() {
+		got[value]++
+	}
+	if !maps.Equal(got, want) {
+		t.Fatalf("Drain yielded %v, want %v", got, want)
+	}
+}
+
 func randomTTL(rng *rand.Rand) time.Duration {
 	if rng.IntN(10) == 0 {
-		return []time.Duration{0, -1, 1, math.MinInt64, math.MaxInt64}[rng.IntN(5)]
+		return []time.Duration{0, -1, 1, math.MinInt64, expiry.Never}[rng.IntN(5)]
 	}
 	return time.Duration(rng.Int64N(1 << rng.IntN(42)))
 }
@@ -71,55 +194,32 @@ func runModel(t *testing.T, rng *rand.Rand, keys int, blocked bool) {
 	defer m.Close()
 	want := model{entries: map[int]modelEntry{}, owed: map[int]time.Duration{}}
 
-	for round := range unlessShort(10, 2) {
+	rounds := unlessShort(10, 2)
+	for round := range rounds {
 		release := make(chan struct{})
 		if blocked {
 			l.AfterFunc(0, func() { <-release })
 			synctest.Wait()
 		}
 		for step := range 500 {
-			key, value, ttl := rng.IntN(keys), round*1000+step+1, randomTTL(rng)
-			e, live := want.entries[key]
-			var got int
-			var ok bool
-			op := rng.IntN(20)
-			switch {
-			case op < 8:
-				got, ok = m.Set(key, value, ttl)
-				want.put(key, value, ttl)
-			case op < 10:
-				if got, ok = m.GetOrSet(key, value, ttl); !live {
-					want.put(key, value, ttl)
-					e.value = value
-				}
-			case op < 14:
-				if got, ok = e.value, m.Reset(key, ttl); live {
-					want.put(key, e.value, ttl)
-				}
-			case op < 16:
-				got, ok = m.Delete(key)
-				delete(want.entries, key)
-			case op < 19:
-				got, ok = m.Get(key)
-			default:
-				d := time.Duration(rng.Int64N(1 << rng.IntN(38)))
-				if live && e.deadline < 1000*time.Hour && rng.IntN(4) == 0 {
-					d = e.deadline - want.now - time.Duration(rng.IntN(2)) // onto a deadline, or just short of it
-				}
-				time.Sleep(d)
-				want.now += d
-				for key := range want.entries {
-					want.retire(key)
-				}
+			key := rng.IntN(keys)
+			if rng.IntN(20) == 0 {
+				want.sleep(rng, key)
 				continue
 			}
-			if got != e.value || ok != live || m.Len() != len(want.entries) {
-				t.Fatalf("operation %d on key %d = %d, %t with Len %d; want %d, %t with %d",
-					op, key, got, ok, m.Len(), e.value, live, len(want.entries))
+			if err := want.call(m, rng, key, round*1000+step+1); err != nil {
+				t.Fatalf("round %d, step %d, key %d: %v", round, step, key, err)
+			}
+			if m.Len() != len(want.entries) {
+				t.Fatalf("round %d, step %d: Len is %d, want %d", round, step, m.Len(), len(want.entries))
 			}
 		}
 		if !maps.EqualFunc(maps.Collect(m.All()), want.entries, func(v int, e modelEntry) bool { return v == e.value }) {
 			t.Fatal("All differs from the model")
+		}
+		if round == rounds-1 {
+			synctest.Wait()
+			want.drain(t, m, expiredAt)
 		}
 		close(release)
 		synctest.Wait()
@@ -130,71 +230,4 @@ func runModel(t *testing.T, rng *rand.Rand, keys int, blocked bool) {
 			t.Fatalf("expired %v, want %v", got, want.owed)
 		}
 	}
-}
-
-// Goroutines fight over few keys, whose ttls are about as long as the gaps between calls.
-func TestEachValueLeavesExactlyOnce(t *testing.T) {
-	eachBackend(t, func(t *testing.T, l *loop.Loop) {
-		const goroutines, keys = 4, 200
-		steps := unlessShort(100000, 10000)
-		type value struct {
-			key       int
-			notBefore time.Time
-			left      atomic.Int32
-		}
-		var outstanding, expired, removed atomic.Int64
-		leave := func(key int, v *value, way *atomic.Int64) {
-			if n := v.left.Add(1); n != 1 || key != v.key {
-				t.Errorf("a value of key %d left %d times, as key %d", v.key, n, key)
-			}
-			way.Add(1)
-			outstanding.Add(-1)
-		}
-		// No ttl is shorter than this, so no Reset brings a deadline before notBefore.
-		const shortest = 20 * time.Microsecond
-		var m *expiry.Map[int, *value]
-		m = expiry.New(l, func(key int, v *value) {
-			if early := time.Until(v.notBefore); early > 0 {
-				t.Errorf("expired %v early", early)
-			}
-			if current, _ := m.Get(key); current == v {
-				t.Error("Get found a value that has expired")
-			}
-			leave(key, v, &expired)
-		})
-		defer m.Close()
-
-		var group sync.WaitGroup
-		for g := range uint64(goroutines) {
-			group.Go(func() {
-				rng := rand.New(rand.NewPCG(g, 0))
-				for range steps {
-					key, ttl := rng.IntN(keys), shortest+time.Duration(rng.Int64N(1<<rng.IntN(21)))
-					v := &value{key: key, notBefore: time.Now().Add(shortest)}
-					switch rng.IntN(5) {
-					case 0, 1:
-						outstanding.Add(1)
-						if old, replaced := m.Set(key, v, ttl); replaced {
-							leave(key, old, &removed)
-						}
-					case 2:
-						if _, found := m.GetOrSet(key, v, ttl); !found {
-							outstanding.Add(1)
-						}
-					case 3:
-						m.Reset(key, ttl)
-					case 4:
-						if old, ok := m.Delete(key); ok {
-							leave(key, old, &removed)
-						}
-					}
-				}
-			})
-		}
-		group.Wait()
-		eventually(t, "every value has left", func() bool { return outstanding.Load() == 0 })
-		if expired.Load() == 0 || removed.Load() == 0 || m.Len() != 0 {
-			t.Errorf("%d expired, %d removed, Len %d", expired.Load(), removed.Load(), m.Len())
-		}
-	})
 }

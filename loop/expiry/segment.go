@@ -1,6 +1,6 @@
 package expiry
 
-// A slot is free while its hash is zero.
+// A slot holds a key's hash and the number of its entry. It is free while its hash is zero.
 type slot struct{ hash, entry uint32 }
 
 // A segment is a small hash table with linear probing. It always has a free slot.
@@ -38,14 +38,15 @@ func merged(parts ...segment) segment {
 	return s
 }
 
-// home uses the hash's high bits. The low ones chose the segment.
+// home returns the place where the search for a hash starts. It uses the high bits, because the low
+// ones chose the shard and the segment.
 func (s *segment) home(hash uint32) int { return int(uint64(hash) * uint64(len(s.slots)) >> 32) }
 
 func (s *segment) after(i int) int {
-	if i++; i == len(s.slots) {
+	if i+1 == len(s.slots) {
 		return 0
 	}
-	return i
+	return i + 1
 }
 
 // distance returns how many probes lead from one place to another.
@@ -67,10 +68,14 @@ func (s *segment) locate(wanted slot) int {
 
 func (s *segment) insert(added slot) { s.insertAt(s.locate(added), added) }
 
+// insertAt fills a free place. It may rebuild s.
 func (s *segment) insertAt(i int, added slot) {
 	s.slots[i] = added
 	s.count++
-	if s.filter.add(added.hash); s.filter.added > len(s.slots) {
+	s.filter.add(added.hash)
+	if s.crowded() {
+		*s = merged(*s)
+	} else if s.filter.added > len(s.slots) {
 		s.filter.reset(s.slots)
 	}
 }

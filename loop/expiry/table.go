@@ -1,233 +1,197 @@
 package expiry
 
-import "slices"
+import (
+	"math/bits"
+	"slices"
+
+	"github.com/tickloop/tickloop/loop/internal/gotime"
+)
 
 type entry[K comparable, V any] struct {
 	value    V
 	key      K
-	hash     uint32 // zero only in a hole
+	hash     uint32
 	deadline int64
 }
 
-// A table finds entries by key, and finds those that are due. It knows no clock or lock. The zero
-// table is empty.
+// isHole reports whether e is a place in a large table that holds no key.
+func (e *entry[K, V]) isHole() bool { return e.hash == 0 }
+
+// A table holds a shard's entries. It finds them by key, and finds those that are due. It knows no
+// clock or lock. The zero table is empty.
 //
-// Entries are numbered from zero. One that is removed leaves a hole for the next to be inserted.
-// Once most are holes, the last entries move into the first of them.
-// They lie in chunks, with no pointer for each, so with pointer-free keys and values the collector
-// does not look inside.
-//
-// They are not kept in deadline order. Instead each group of entries, and each chunk, has a lower
-// bound on its deadlines. Removing an entry or moving it later leaves the bounds alone; sweep
-// corrects them when their time comes.
+// A few entries are kept in a slice, which is searched in full. More are kept in a largeTable, whose
+// fixed cost is about 2 KB.
 type table[K comparable, V any] struct {
-	index  index
-	chunks []chunk[K, V] // there may be one more than the entries need
-	bounds minTree       // a leaf for each chunk
-	holes  holeSet       // the numbers of entries that have no hash, and are never due
+	small     []entry[K, V]
+	large     *largeTable[K, V] // nil while the table is small
+	shardBits uint8             // how many low bits of the hash all the entries share
 }
 
 const (
-	groupSize = 8
-	chunkSize = 32 * groupSize
-	fewHoles  = 32
+	maxSmall = 16 // a table with more entries is large
+	minLarge = 8  // a table with fewer entries is small
 )
 
-type chunk[K comparable, V any] struct {
-	entries []entry[K, V] // the first chunk's capacity grows as needed
-	bounds  *[chunkSize / groupSize]int64
+func (t *table[K, V]) len() int {
+	if t.large != nil {
+		return t.large.index.count
+	}
+	return len(t.small)
 }
 
-// earliest returns a lower bound on the deadlines.
-func (t *table[K, V]) earliest() int64 { return t.bounds.min() }
+// earliest returns a lower bound on the deadlines. For an empty table that is never.
+func (t *table[K, V]) earliest() int64 {
+	if t.large != nil {
+		return t.large.earliest()
+	}
+	earliest := int64(gotime.Never)
+	for i := range t.small {
+		earliest = min(earliest, t.small[i].deadline)
+	}
+	return earliest
+}
 
-// size returns the number of entries and holes.
-func (t *table[K, V]) size() int { return t.index.count + t.holes.count }
-
-func (t *table[K, V]) at(n uint32) *entry[K, V] { return &t.chunks[n/chunkSize].entries[n%chunkSize] }
-
-// find returns key's entry, due or not, and its position in the index. If there is none, it returns
-// nil and the position for one. Both are good until the next insert, remove or sweep.
+// find returns key's entry, due or not, and its position. If there is none, it returns nil and the
+// position for one. Both are valid until the next insert, remove, sweep or scan.
 func (t *table[K, V]) find(hash uint32, key K) (*entry[K, V], position) {
-	if len(t.index.segments) == 0 {
-		return nil, position{}
+	if t.large != nil {
+		return t.large.find(hash, key)
 	}
-	s, recent := t.index.segmentOf(hash), &t.index.recent
-	if recent.slots == nil || s.filter.mayHold(hash) {
-		if e, at := t.findIn(s, hash, key); e != nil || recent.slots == nil {
-			return e, at
+	for i := range t.small {
+		if e := &t.small[i]; e.hash == hash && e.key == key {
+			return e, position{i: i}
 		}
 	}
-	return t.findIn(recent, hash, key)
+	return nil, position{}
 }
 
-func (t *table[K, V]) findIn(s *segment, hash uint32, key K) (*entry[K, V], position) {
-	i := s.home(hash)
-	for ; s.slots[i].hash != 0; i = s.after(i) {
-		if found := s.slots[i]; found.hash == hash {
-			if e := t.at(found.entry); e.key == key {
-				return e, position{s, i}
-			}
-		}
+// add inserts an entry whose key is absent.
+func (t *table[K, V]) add(e entry[K, V]) {
+	_, at := t.find(e.hash, e.key)
+	t.insert(at, e)
+}
+
+// insert is add, at the position that find returned.
+func (t *table[K, V]) insert(at position, e entry[K, V]) {
+	if t.large != nil {
+		t.large.insert(at, e)
+		return
 	}
-	return nil, position{s, i}
+	if len(t.small) < maxSmall {
+		t.small = append(t.small, e)
+		return
+	}
+	small := t.small
+	t.small, t.large = nil, &largeTable[K, V]{index: newIndex(t.shardBits)}
+	for _, each := range small {
+		t.add(each)
+	}
+	t.add(e)
 }
 
 func (t *table[K, V]) setDeadline(at position, deadline int64) {
-	n := at.slot().entry
-	e := t.at(n)
-	if deadline < e.deadline {
-		t.lowerBounds(n, deadline)
-	}
-	e.deadline = deadline
-}
-
-func (t *table[K, V]) lowerBounds(n uint32, deadline int64) {
-	if bound := &t.chunks[n/chunkSize].bounds[n%chunkSize/groupSize]; deadline < *bound {
-		*bound = deadline
-		t.bounds.lower(int(n/chunkSize), deadline)
-	}
-}
-
-// insert adds an entry whose key is absent, at the position that find gave.
-func (t *table[K, V]) insert(at position, e entry[K, V]) {
-	n := uint32(t.size())
-	if t.holes.count > 0 {
-		n = t.holes.takeLeast()
-		*t.at(n) = e
+	if t.large != nil {
+		t.large.setDeadline(at, deadline)
 	} else {
-		if int(n/chunkSize) == len(t.chunks) {
-			t.addChunk()
-		}
-		c := &t.chunks[n/chunkSize]
-		c.entries = append(c.entries, e)
+		t.small[at.i].deadline = deadline
 	}
-	t.lowerBounds(n, e.deadline)
-	t.index.insert(at, slot{e.hash, n})
 }
 
 func (t *table[K, V]) remove(at position) {
-	t.vacate(at)
-	t.compact()
-}
-
-func (t *table[K, V]) vacate(at position) {
-	n := at.slot().entry
-	t.index.remove(at)
-	*t.at(n) = entry[K, V]{deadline: never}
-	t.holes.add(n)
-}
-
-// excess returns by how much the table must shrink. That is two for each entry that has just left, at most.
-func (t *table[K, V]) excess() int { return t.holes.count - max(t.index.count, fewHoles) }
-
-func (t *table[K, V]) compact() {
-	for range t.excess() {
-		t.shrink()
-	}
-}
-
-// shrink gives up the last number. If an entry has it, that moves to the first hole.
-func (t *table[K, V]) shrink() {
-	last := uint32(t.size() - 1)
-	if e := t.at(last); e.hash == 0 {
-		t.holes.remove(last)
+	if t.large != nil {
+		t.large.remove(at)
 	} else {
-		n := t.holes.takeLeast()
-		*t.at(n) = *e
-		t.index.locate(slot{e.hash, last}).slot().entry = n
-		t.lowerBounds(n, e.deadline)
+		t.small = slices.Delete(t.small, at.i, at.i+1)
 	}
-	c := &t.chunks[last/chunkSize]
-	c.entries[last%chunkSize] = entry[K, V]{}
-	c.entries = c.entries[:last%chunkSize]
-	if int(last/chunkSize) < len(t.chunks)-2 {
-		t.dropChunk()
-	}
+	t.shrink()
 }
 
-func (t *table[K, V]) addChunk() {
-	c := chunk[K, V]{bounds: new([chunkSize / groupSize]int64)}
-	if len(t.chunks) > 0 {
-		c.entries = slices.Grow(c.entries, chunkSize)
-	}
-	for group := range c.bounds {
-		c.bounds[group] = never
-	}
-	if t.chunks = append(t.chunks, c); len(t.chunks) > t.bounds.leaves() {
-		t.bounds = t.bounds.resized(max(2*t.bounds.leaves(), 1))
-	}
-}
-
-func (t *table[K, V]) dropChunk() {
-	t.chunks = dropLast(t.chunks)
-	t.holes.trim(t.size())
-	t.bounds.set(len(t.chunks), never)
-	if leaves := t.bounds.leaves(); len(t.chunks) <= leaves/4 {
-		t.bounds = t.bounds.resized(leaves / 2)
-	}
-}
-
-// sweep moves the due entries of the earliest chunk to the end of due. Call it only while earliest
-// is now or before.
+// sweep moves entries that are due at now to the end of due, some hundreds at most. Repeat it until
+// earliest is after now.
 func (t *table[K, V]) sweep(now int64, due []entry[K, V]) []entry[K, V] {
-	var (
-		slots [chunkSize]slot
-		found int
-	)
-	i := t.bounds.minLeaf()
-	c, earliest := &t.chunks[i], int64(never)
-	for group, bound := range c.bounds {
-		if bound <= now {
-			bound = never
-			for k := group * groupSize; k < min((group+1)*groupSize, len(c.entries)); k++ {
-				if e := &c.entries[k]; e.deadline <= now {
-					due, slots[found] = append(due, *e), slot{e.hash, uint32(i*chunkSize + k)}
-					found++
-				} else {
-					bound = min(bound, e.deadline)
-				}
+	if t.large != nil {
+		due = t.large.sweep(now, due)
+	} else {
+		t.small = slices.DeleteFunc(t.small, func(e entry[K, V]) bool {
+			if e.deadline <= now {
+				due = append(due, e)
 			}
-			c.bounds[group] = bound
-		}
-		earliest = min(earliest, bound)
+			return e.deadline <= now
+		})
 	}
-	t.bounds.set(i, earliest)
-	t.removeAll(slots[:found])
+	t.shrink()
 	return due
 }
 
-// removeAll loads the slots that it will change beforehand, so that the cache misses overlap.
-func (t *table[K, V]) removeAll(slots []slot) {
-	t.index.prefetch(slots)
-	for _, each := range slots {
-		t.vacate(t.index.locate(each))
+// shrink gives memory back after entries were removed.
+func (t *table[K, V]) shrink() {
+	if t.large == nil {
+		t.small = trimmed(t.small)
+	} else if t.len() < minLarge {
+		entries := slices.Concat(t.parts()...)
+		t.small = trimmed(slices.DeleteFunc(entries, func(e entry[K, V]) bool { return e.isHole() }))
+		t.large = nil
 	}
-	moving := slots[:0]
-	for n := t.size() - max(t.excess(), 0); n < t.size() && len(moving) < cap(moving); n++ {
-		if hash := t.at(uint32(n)).hash; hash != 0 {
-			moving = append(moving, slot{hash: hash})
-		}
+}
+
+// trimmed returns s, or a smaller copy if s uses a quarter of its capacity or less.
+func trimmed[T any](s []T) []T {
+	const small = 4 // not worth an allocation
+	if cap(s) <= small || len(s) > cap(s)/4 {
+		return s
 	}
-	t.index.prefetch(moving)
-	t.compact()
+	return append([]T(nil), s...)
 }
 
 // live returns the number of entries that are not due at now.
 func (t *table[K, V]) live(now int64) int {
-	n := t.index.count
-	t.bounds.eachDue(1, now, func(i int) {
-		for k := range t.chunks[i].entries {
-			if t.chunks[i].entries[k].deadline <= now {
-				n--
-			}
+	if t.large != nil {
+		return t.large.live(now)
+	}
+	return len(t.small) - countDue(t.small, now)
+}
+
+func countDue[K comparable, V any](entries []entry[K, V], now int64) (n int) {
+	for i := range entries {
+		if entries[i].deadline <= now {
+			n++
 		}
-	})
+	}
 	return n
 }
 
-// scan appends the keys of one step of an index scan.
-func (t *table[K, V]) scan(cursor uint32, keys []K) (_ []K, next uint32) {
-	next = t.index.scan(cursor, func(n uint32) { keys = append(keys, t.at(n).key) })
-	return keys, next
+// parts returns the slices that hold the entries, holes included. It does not copy them.
+func (t *table[K, V]) parts() [][]entry[K, V] {
+	if t.large == nil {
+		return [][]entry[K, V]{t.small}
+	}
+	parts := make([][]entry[K, V], len(t.large.chunks))
+	for i, c := range t.large.chunks {
+		parts[i] = c.entries
+	}
+	return parts
+}
+
+// scan is one step of a walk over a whole map. It appends some entries from cursor on, and returns
+// the cursor of the next step. A walk starts and ends at zero.
+//
+// A cursor is a hash with its bits reversed. Shards and segments are chosen by low bits, so in that
+// order each of them is one range. The walk therefore neither repeats nor skips a hash, however the
+// map is divided between its steps.
+func (t *table[K, V]) scan(cursor uint32, entries []entry[K, V]) (_ []entry[K, V], next uint32) {
+	visit := func(e *entry[K, V]) {
+		if bits.Reverse32(e.hash) >= cursor {
+			entries = append(entries, *e)
+		}
+	}
+	sharedBits := int(t.shardBits)
+	if t.large != nil {
+		sharedBits += t.large.index.visitSegment(bits.Reverse32(cursor), func(n uint32) { visit(t.large.at(n)) })
+	}
+	for i := range t.small {
+		visit(&t.small[i])
+	}
+	last := cursor | ^uint32(0)>>sharedBits
+	return entries, last + 1
 }

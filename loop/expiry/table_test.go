@@ -8,8 +8,15 @@ import (
 )
 
 // checkShape verifies what the table's speed and its sweeps rest on.
-func checkShape(t *testing.T, tb *table[int, int]) {
+func checkShape(t *testing.T, either *table[int, int]) {
 	t.Helper()
+	tb := either.large
+	if len(either.small) > maxSmall || tb != nil && (either.small != nil || either.len() < minLarge) {
+		t.Fatalf("%d entries, of which %d are in the small form", either.len(), len(either.small))
+	}
+	if tb == nil {
+		return
+	}
 	total := 0
 	recent := len(tb.index.segments)
 	for i, s := range append(slices.Clone(tb.index.segments), tb.index.recent) {
@@ -19,8 +26,9 @@ func checkShape(t *testing.T, tb *table[int, int]) {
 				continue
 			}
 			e, c := tb.at(each.entry), int(each.entry/chunkSize)
-			groupBound, chunkBound := tb.chunks[c].bounds[each.entry%chunkSize/groupSize], tb.bounds[tb.bounds.leaves()+c]
-			if count++; e.hash != each.hash || i != recent && tb.index.segmentNumber(each.hash) != i {
+			groupBound, chunkBound := tb.chunks[c].bounds[each.entry%chunkSize/groupSize], tb.bounds[tb.bounds.Leaves()+c]
+			count++
+			if e.hash != each.hash || i != recent && tb.index.segmentNumber(each.hash) != i {
 				t.Fatalf("%v is indexed by %v in segment %d", e, each, i)
 			}
 			if !slices.IsSorted([]int64{tb.earliest(), chunkBound, groupBound, e.deadline}) {
@@ -50,6 +58,7 @@ func TestTableAgainstBruteForce(t *testing.T) {
 	}{
 		"scattered":          {20000, scatter},
 		"tiny":               {7, scatter},
+		"small and large":    {30, scatter},
 		"probes wrap round":  {700, func(key int) uint32 { return scatter(key) | 0xf<<28 }},
 		"all in one segment": {4000, func(key int) uint32 { return scatter(key) &^ 0xff }},
 		"equal hashes":       {700, func(key int) uint32 { return scatter(key % 50) }},
@@ -85,7 +94,8 @@ func TestTableAgainstBruteForce(t *testing.T) {
 				if rng.IntN(min(c.peak, 200)) != 0 {
 					continue
 				}
-				if now += rng.Int64N(10); !growing {
+				now += rng.Int64N(10)
+				if !growing {
 					now += rng.Int64N(150)
 				}
 				live := tb.live(now)
@@ -133,10 +143,10 @@ func TestScanSurvivesSplitsAndMerges(t *testing.T) {
 		seen := map[int]int{}
 		for cursor, more := uint32(0), true; more; more = cursor != 0 {
 			resize(steady + rng.IntN(1<<rng.IntN(16)))
-			var keys []int
-			keys, cursor = tb.scan(cursor, nil)
-			for _, key := range keys {
-				seen[key]++
+			var entries []entry[int, int]
+			entries, cursor = tb.scan(cursor, nil)
+			for _, e := range entries {
+				seen[e.key]++
 			}
 		}
 		for key := range 1 << 16 {
@@ -175,14 +185,20 @@ func TestTableFindsEveryKeyAsItGrowsLargeAndShrinks(t *testing.T) {
 			keys = slices.Delete(keys, i, i+1)
 		}
 		checkShape(t, &tb)
-		if large := phase.insertsOf10 >= 5; (len(tb.index.recent.slots) == recentSlots) != large {
-			t.Errorf("with %d keys the recent segment has %d slots", len(keys), len(tb.index.recent.slots))
+		hasRecent := tb.large != nil && len(tb.large.index.recent.slots) == recentSlots
+		if hasRecent != (phase.insertsOf10 >= 5) {
+			t.Errorf("with %d keys, the recent segment has slots: %t", len(keys), hasRecent)
 		}
-		scanned, cursor := tb.scan(0, nil)
+		entries, cursor := tb.scan(0, nil)
 		for cursor != 0 {
-			scanned, cursor = tb.scan(cursor, scanned)
+			entries, cursor = tb.scan(cursor, entries)
 		}
-		if slices.Sort(scanned); !slices.Equal(scanned, keys) {
+		var scanned []int
+		for _, e := range entries {
+			scanned = append(scanned, e.key)
+		}
+		slices.Sort(scanned)
+		if !slices.Equal(scanned, keys) {
 			t.Errorf("a scan gave %d of %d keys", len(scanned), len(keys))
 		}
 	}

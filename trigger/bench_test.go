@@ -78,6 +78,10 @@ func BenchmarkRoundTrip(b *testing.B) {
 
 func TestNextDoesNotAllocate(t *testing.T) {
 	triggers := []trigger.Trigger{every(time.Second, at("2020-01-01T00:00:00Z")), trigger.At(future), parse("@every 2d"), parse("quartz(0 0 9 L-2 * ? 2130)")}
+	for text := range crontabEquivalents {
+		triggers = append(triggers, parse(text))
+	}
+	triggers = append(triggers, parse("jenkins(H 9 * * 1-5\n@midnight)", trigger.Hash("job")))
 	for _, s := range benchSpecs {
 		triggers = append(triggers, cron(s.spec, trigger.In(zone("America/New_York"))))
 	}

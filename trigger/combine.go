@@ -2,9 +2,17 @@ package trigger
 
 import (
 	"errors"
-	"strings"
+	"math/rand/v2"
 	"time"
+
+	"github.com/tickloop/tickloop/trigger/internal/dialect"
+	"github.com/tickloop/tickloop/trigger/internal/schedule"
+	"github.com/tickloop/tickloop/trigger/internal/search"
 )
+
+// ErrSearchLimit means that the search for a combined trigger's next time gave
+// up, so there may or may not be one.
+var ErrSearchLimit = schedule.ErrSearchLimit
 
 // And returns a trigger that fires when all of ts do, to the nanosecond. To
 // keep a trigger within certain hours or days, use [During] instead.
@@ -12,114 +20,122 @@ import (
 // The search for a common time is bounded. And returns an error wrapping
 // [ErrSearchLimit] if it gives up before the first one, searching from the
 // members' latest [Start], or from now if none has one.
+//
+// A member may be of your own type, here and in the other combinations. If it
+// panics or fails to advance, the search gives up. One that counts from whenever
+// it is asked, as robfig/cron's @every does, is refused; use [Every].
 func And(ts ...Trigger) (Trigger, error) {
-	members, err := asMembers(ts)
-	if err != nil {
-		return nil, err
-	}
-	c, err := newIntersection(members)
-	if err != nil {
-		return nil, err
-	}
-	return c.checkFires("the members of And never met; to fire only inside or outside a window, use During or Except")
+	members, err := memberSchedules(ts)
+	return buildChecked(&schedule.And{Members: members}, err, func(r search.Rule) error {
+		return search.CheckFires(r, "the members of And never met; to fire only inside or outside a window, use During or Except")
+	})
 }
 
 // Or returns a trigger that fires when any of ts does, and once where several
 // coincide.
 func Or(ts ...Trigger) (Trigger, error) {
-	members, err := asMembers(ts)
-	if err != nil {
-		return nil, err
-	}
-	c, err := newUnion(members)
-	if err != nil {
-		return nil, err
-	}
-	return c, nil
+	members, err := memberSchedules(ts)
+	return build(&schedule.Or{Members: members}, err)
 }
 
-var errNoMembers = errors.New("trigger: And and Or need at least one member")
-
-func asMembers(ts []Trigger) ([]node, error) {
+func memberSchedules(ts []Trigger) ([]schedule.Schedule, error) {
 	if len(ts) == 0 {
-		return nil, errNoMembers
+		return nil, errors.New("both And and Or need at least one member")
 	}
-	members := make([]node, len(ts))
+	members := make([]schedule.Schedule, len(ts))
 	for i, t := range ts {
-		var err error
-		if members[i], err = asMember(t); err != nil {
+		s, err := memberSchedule(t)
+		if err != nil {
 			return nil, err
 		}
+		members[i] = s
 	}
 	return members, nil
 }
 
-func mergeBounds(members []node, merge func(a, b bounds) bounds) bounds {
-	b := members[0].shape().bounds
-	for _, m := range members[1:] {
-		b = merge(b, m.shape().bounds)
+// During returns a trigger that fires at those times of t that lie inside w.
+// [In] sets the window's zone, which is not taken from t. [Start] and [End]
+// bound the result. As with [And], it is an error if a bounded search finds no
+// first time.
+func During(t Trigger, w Window, opts ...Option) (Trigger, error) {
+	f, err := newFilter(t, w, true, opts)
+	return buildChecked(f, err, checkFilterFires)
+}
+
+// Except is as [During], but keeps the times of t that lie outside w.
+func Except(t Trigger, w Window, opts ...Option) (Trigger, error) {
+	f, err := newFilter(t, w, false, opts)
+	return buildChecked(f, err, checkFilterFires)
+}
+
+func newFilter(t Trigger, w Window, keepInside bool, opts []Option) (*schedule.Filter, error) {
+	member, err := memberSchedule(t)
+	if err != nil {
+		return nil, err
 	}
-	return b
-}
-
-func formatMembers(name string, members []node) string {
-	return name + "(" + joinMembers(members, ", ", node.String) + ")"
-}
-
-// joinMembers cuts a list short once its text is past reading, since a member
-// that is listed many times costs its memory only once.
-func joinMembers(members []node, separator string, text func(node) string) string {
-	const enough = 16 << 10
-	var parts []string
-	for size := 0; len(members) > 0 && size < enough; members = members[1:] {
-		parts = append(parts, text(members[0]))
-		size += len(parts[len(parts)-1])
+	o, err := applyOptions(opts)
+	if err != nil {
+		return nil, err
 	}
-	return strings.Join(appendCount(parts, int64(len(members)), "more trigger"), separator)
+	text := w.text()
+	hours, err := dialect.Window(text)
+	return &schedule.Filter{Member: member, KeepInside: keepInside, Hours: hours, Window: text, Settings: o.Settings}, err
 }
 
-type intersection []node
-
-func newIntersection(members []node) (*combination, error) {
-	return combine(intersection(members), mergeBounds(members, bounds.intersect), members...)
+func checkFilterFires(r search.Rule) error {
+	return search.CheckFires(r, "the window lets none of the trigger's times through")
 }
 
-func (x intersection) String() string { return formatMembers("and", x) }
-
-// probe lets each member in turn push the candidate forward.
-func (x intersection) probe(from time.Time, s *search) (time.Time, bool) {
-	candidate, agreed := x[0].probe(from, s)
-	for _, m := range x[1:] {
-		if candidate.IsZero() || s.stopped() {
-			return candidate, false
+// Jitter returns a trigger that moves each occurrence of t by its own amount
+// within ±d. The amount depends only on the seed and the occurrence. So each
+// fires exactly once and nothing drifts, even if occurrences change places.
+//
+// An occurrence keeps its own time if it would move:
+//
+//   - from the future to before Jitter was called;
+//   - out of t's [Start] and [End]. In an [Or], these are the bounds of the member
+//     that it comes from, or the widest if another Jitter lies between;
+//   - exactly onto another occurrence.
+//
+// A d that is negative or spans more than 1,024 occurrences is an error. That is
+// checked on the next 4,096 occurrences. A denser burst further off slows the
+// search, or makes it give up.
+//
+// Jitter of an [At] is still an At to a scheduler: it runs even if past.
+func Jitter(t Trigger, d time.Duration, opts ...JitterOption) (Trigger, error) {
+	member, err := memberSchedule(t)
+	j := &jitter{Member: member, Reach: d, Seed: rand.Uint64(), Origin: schedule.Defaulted, Made: schedule.Now()}
+	for _, opt := range opts {
+		if opt == nil {
+			return nil, prefixed(errNilOption)
 		}
-		t, found := m.probe(candidate, s)
-		if !found || !t.Equal(candidate) {
-			candidate, agreed = t, false
-		}
+		opt(j)
 	}
-	return candidate, agreed
+	return buildChecked((*schedule.Jitter)(j), err, func(r search.Rule) error {
+		if !search.Instant(r).IsZero() {
+			return nil
+		}
+		if err := search.CheckSpan(r); err != nil {
+			return err
+		}
+		return search.CheckFires(r, "Jitter found no first time; nest fewer of them, or use smaller amounts")
+	})
 }
 
-type union []node
+// A JitterOption adjusts [Jitter].
+type JitterOption func(*jitter)
 
-func newUnion(members []node) (*combination, error) {
-	return combine(union(members), mergeBounds(members, bounds.hull), members...)
-}
+type jitter schedule.Jitter
 
-func (u union) String() string { return formatMembers("or", u) }
+// LaterOnly makes [Jitter] delay occurrences by up to d and never advance them.
+func LaterOnly() JitterOption { return func(j *jitter) { j.LaterOnly = true } }
 
-// probe takes the earliest answer, so a member is searched no further than the
-// next time of another.
-func (u union) probe(from time.Time, s *search) (first time.Time, certain bool) {
-	for _, m := range u {
-		if s.stopped() {
-			return from, false
-		}
-		t, found := m.probe(from, s)
-		if !t.IsZero() && (first.IsZero() || t.Before(first) || t.Equal(first) && !certain) {
-			first, certain = t, found
-		}
-	}
-	return first, certain
+// Seed fixes the amounts by which [Jitter] moves occurrences, for a trigger
+// that is rebuilt at each start of a program. The default seed is random.
+//
+// Use it with [LaterOnly]. A rebuilt trigger does not know what has run, so an
+// occurrence that ran early comes again if its own time is still ahead. One
+// that is kept with [Marshal] has no such gap.
+func Seed(seed uint64) JitterOption {
+	return func(j *jitter) { j.Seed, j.Origin = seed, schedule.Given }
 }

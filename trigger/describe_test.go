@@ -33,6 +33,7 @@ func TestDescribe(t *testing.T) {
 		"at 00:00 on Monday in ISO weeks 1 and 53, UTC":                                                                             must(trigger.Calendar(trigger.Fields{Week: "1,53", DayOfWeek: "0"}, utc)),
 		`never, as no date matches month="2" day="30"`:                                                                              must(trigger.Calendar(trigger.Fields{Month: "2", Day: "30"})),
 		"once at 2120-01-01 00:00:01.5, UTC":                                                                                        trigger.At(future.Add(1500 * time.Millisecond)),
+		"once at 2120-01-01 00:00:29, UTC":                                                                                          trigger.At(future.Add(29_118_280_738)),
 		"every hour from 2120-01-01 09:00 until 2120-01-01 10:00, Asia/Tokyo":                                                       cron("TZ=Asia/Tokyo @every 1h", start, trigger.End(future.Add(time.Hour))),
 		"every 1 minute 30 seconds from 2120-01-01 00:00, UTC":                                                                      every(90*time.Second, future),
 		"every 2 weeks from 2120-01-01 00:00, UTC":                                                                                  parse("@every 14d", start),

@@ -49,7 +49,10 @@ func FuzzParse(f *testing.F) {
 	for text := range parseRefusals {
 		f.Add(text, int64(0))
 	}
-	for _, text := range append(storedInTwoParts, "H H(0-7)/2 H * *", "@every 1w2d", "at(2024-11-03T01:30:00)", "2030-01-02T15:04:05+01:00") {
+	for _, text := range []string{
+		"quartz(0 0 9 15W * ? 2130/2)", "spring(0 0 9 1,9,L * mon,5#2,6L)", "OnCalendar=Sun *-*~2 0,23:00 America/New_York",
+		"jenkins(TZ=UTC\n# twice\n@midnight\nH/15 9 1-7 * 6)", "H H(0-7)/2 H * *", "@every 1w2d", "at(2024-11-03T01:30:00)", "2030-01-02T15:04:05+01:00",
+	} {
 		f.Add(text, int64(repeatedHour))
 	}
 	in := trigger.In(zone("America/New_York"))

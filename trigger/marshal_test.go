@@ -49,7 +49,8 @@ func TestFormatVersions(t *testing.T) {
 			if err := json.Compact(&want, g.Stored); err != nil {
 				t.Fatal(err)
 			}
-			if got, err := trigger.Marshal(tr); err != nil || !bytes.Equal(got, want.Bytes()) {
+			isWrittenAnew := filepath.Base(name) == "two_parts.json" // as one pattern
+			if got, err := trigger.Marshal(tr); err != nil || bytes.Equal(got, want.Bytes()) == isWrittenAnew {
 				t.Errorf("Marshal = %s, %v\nwant %s", got, err, &want)
 			}
 			for n := range want.Len() {
@@ -111,10 +112,11 @@ func TestUnmarshalReadsWhatAnEditorSaved(t *testing.T) {
 func TestUnmarshalErrors(t *testing.T) {
 	const once = `{"at":"2120-01-01T00:00:00Z"}`
 	v1 := func(tr string) string { return `{"version":1,"trigger":` + tr + `}` }
+	v3 := func(keys string) string { return `{"version":3,"trigger":{"pattern":{` + keys + `,"zone":"UTC"}}}` }
 	nest := func(n int) string { return v1(strings.Repeat(`{"or":[`, n) + once + strings.Repeat(`]}`, n)) }
 	wide := func(n int, tr string) string { return v1(`{"or":[` + strings.Repeat(tr+",", n) + tr + `]}`) }
 	for _, c := range []struct{ cause, data string }{
-		{"version 3; this library reads up to version 2", `{"version":3,"trigger":["new"]}`},
+		{"version 4; this library reads up to version 3", `{"version":4,"trigger":["new"]}`},
 		{"no valid format version", `null`},
 		{"no valid format version", `{"trigger":` + once + `}`},
 		{"malformed", v1(once) + "{}"},
@@ -137,6 +139,16 @@ func TestUnmarshalErrors(t *testing.T) {
 		{"version 2", v1(`{"every_date":{"days":1,"zone":"UTC","start":"2120-01-01T00:00:00Z"}}`)},
 		{"one of start and made", `{"version":2,"trigger":{"every_date":{"days":1,"zone":"UTC"}}}`},
 		{"one positive", `{"version":2,"trigger":{"every_date":{"zone":"UTC","start":"2120-01-01T00:00:00Z"}}}`},
+		{"version 3", v1(`{"pattern":{"zone":"UTC"}}`)},
+		{"minutes has 60", v3(`"minutes":[60]`)},
+		{"hours has -1", v3(`"hours":[-1]`)},
+		{"months has 0", v3(`"months":[0]`)},
+		{"nth has 35", v3(`"day_of_week":{"nth":[35]}`)},
+		{"seconds is an empty list", v3(`"seconds":[]`)},
+		{"lists no day", v3(`"day_of_month":{}`)},
+		{"years needs", v3(`"years":[10000]`)},
+		{"years needs", v3(`"years":[` + strings.Repeat("2030,", 100_000) + `2030]`)},
+		{`"minute"`, v3(`"minute":[5]`)},
 		{"not positive", v1(`{"every":{"period":"0s","zone":"UTC","start":"2120-01-01T00:00:00Z"}}`)},
 		{"no field is set", v1(`{"during":{"trigger":` + once + `,"zone":"UTC"}}`)},
 		{"seed", v1(`{"jitter":{"trigger":` + once + `,"amount":"1s","made":"2020-01-01T00:00:00Z"}}`)},

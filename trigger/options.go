@@ -2,8 +2,10 @@ package trigger
 
 import (
 	"errors"
-	"fmt"
 	"time"
+
+	"github.com/tickloop/tickloop/trigger/internal/dialect"
+	"github.com/tickloop/tickloop/trigger/internal/schedule"
 )
 
 // An Option sets the zone or the bounds of a trigger, or the key for its H.
@@ -11,82 +13,50 @@ type Option func(*settings)
 
 // In sets the zone whose clock a trigger reads, and in which its times are
 // given. The default is time.Local.
-func In(loc *time.Location) Option { return func(s *settings) { s.loc = loc } }
+func In(loc *time.Location) Option { return func(s *settings) { s.Zone = loc } }
 
 // Start sets the earliest time at which a trigger may fire, inclusive. For
 // [Every] it is also the first time. The zero time leaves the default.
-func Start(t time.Time) Option { return func(s *settings) { s.start = t.Round(0) } }
+func Start(t time.Time) Option { return func(s *settings) { s.Start = t.Round(0) } }
 
 // End sets the latest time at which a trigger may fire, inclusive. The zero
 // time means no end.
-func End(t time.Time) Option { return func(s *settings) { s.end = t.Round(0) } }
+func End(t time.Time) Option { return func(s *settings) { s.End = t.Round(0) } }
 
-type settings struct {
-	loc *time.Location
-	bounds
-	origin origin // of start
-
-	hashed bool // Hash was given
-	hash   uint64
+// Hash gives [Parse] the key, such as a job's name, from which it picks what
+// Jenkins's H stands for. One key always gives the same times, in any process,
+// and many keys spread evenly. The times are not those that Jenkins would pick.
+//
+// H is one value of its field, H(0-29) is one of a range, and H/15 or H(0-29)/10
+// is a step with a picked start. As in Jenkins, a plain H picks a day from 1 to
+// 28, and H/1 is H.
+func Hash(key string) Option {
+	sum := dialect.HashKey(key)
+	return func(s *settings) { s.Key, s.HasKey = sum, true }
 }
 
-var errNilOption = errors.New("trigger: an option is nil")
+type settings struct{ dialect.Options }
 
-func newSettings(opts []Option) (settings, error) {
-	s := settings{loc: time.Local}
+var errNilOption = errors.New("an option is nil")
+
+// withOptions applies opts, and builds the schedule that describe returns for them.
+func withOptions(opts []Option, describe func(dialect.Options) (schedule.Schedule, error)) (Trigger, error) {
+	o, err := applyOptions(opts)
+	if err != nil {
+		return nil, prefixed(err)
+	}
+	return build(describe(o))
+}
+
+func applyOptions(opts []Option) (o dialect.Options, err error) {
+	var s settings
+	s.Zone = time.Local
 	for _, opt := range opts {
 		if opt == nil {
-			return s, errNilOption
+			return o, errNilOption
 		}
 		opt(&s)
 	}
-	if s.end.After(lastInstant) {
-		s.end = time.Time{}
-	}
-	switch {
-	case s.loc == nil:
-		return s, errors.New("trigger: In was given a nil location")
-	case s.start.Before(time.Time{}) || s.start.After(lastInstant):
-		return s, fmt.Errorf("trigger: Start %s is outside the years 1 to %d", formatTime(s.start), lastYear)
-	case !s.end.IsZero() && s.end.Before(s.start):
-		return s, fmt.Errorf("trigger: End %s is before Start %s", formatTime(s.end), formatTime(s.start))
-	}
-	return s, nil
-}
-
-func (s settings) String() string { return " in " + zoneName(s.loc) + s.bounds.String() }
-
-// bounds is an inclusive range of time. A zero limit is no limit.
-type bounds struct{ start, end time.Time }
-
-// last returns the last instant within the bounds.
-func (b bounds) last() time.Time {
-	if b.end.IsZero() {
-		return lastInstant
-	}
-	return b.end
-}
-
-func (b bounds) contains(t time.Time) bool {
-	return !t.Before(later(b.start, firstInstant)) && !t.After(b.last())
-}
-
-func (b bounds) intersect(c bounds) bounds {
-	return bounds{later(b.start, c.start), earlier(b.last(), c.last())}
-}
-
-// hull returns the narrowest bounds that hold both b and c.
-func (b bounds) hull(c bounds) bounds {
-	return bounds{earlier(b.start, c.start), later(b.last(), c.last())}
-}
-
-func (b bounds) String() string {
-	var s string
-	if !b.start.IsZero() {
-		s = " from " + formatTime(b.start)
-	}
-	if !b.end.IsZero() {
-		s += " until " + formatTime(b.end)
-	}
-	return s
+	s.Settings, err = schedule.NewSettings(s.Zone, s.Start, s.End)
+	return s.Options, err
 }

@@ -1,8 +1,10 @@
 package trigger
 
 import (
-	"strings"
+	"fmt"
 	"time"
+
+	"github.com/tickloop/tickloop/trigger/internal/dialect"
 )
 
 // A Spec is a [Trigger] for config files and flags. It reads what [Parse] reads,
@@ -36,7 +38,7 @@ func (s Spec) String() string { return s.text }
 
 // Set implements flag.Value. On an error, s is unchanged.
 func (s *Spec) Set(text string) error {
-	t, err := Parse(text, Hash(normalSpelling(text)))
+	t, err := Parse(text, Hash(dialect.TextKey(text)))
 	if err == nil {
 		*s = Spec{text, t}
 	}
@@ -55,10 +57,12 @@ func (s *Spec) UnmarshalText(text []byte) error {
 	return s.Set(string(text))
 }
 
-// normalSpelling is the same for texts that differ in spacing and letter case.
-func normalSpelling(text string) string {
-	if len(text) > maxText {
-		return ""
+// UnmarshalYAML is UnmarshalText. Without it, YAML decoders would skip the keys
+// of a mapping and leave the zero Spec.
+func (s *Spec) UnmarshalYAML(decode func(any) error) error {
+	var text string
+	if err := decode(&text); err != nil {
+		return fmt.Errorf("trigger: a Spec is text such as \"30 9 * * *\"; for keys, use Fields, or give an embedded Spec a field name: %w", err)
 	}
-	return strings.ToLower(strings.Join(splitSpec(text), " "))
+	return s.UnmarshalText([]byte(text))
 }

@@ -47,6 +47,18 @@ func TestSpecIsAFlag(t *testing.T) {
 	}
 }
 
+func TestSpecPicksHFromItsScheduleAlone(t *testing.T) {
+	var want, got trigger.Spec
+	if err := want.Set("TZ=UTC H H * * *"); err != nil {
+		t.Fatal(err)
+	}
+	for _, text := range []string{"TZ=UTC\n# nightly\nH H * * *", "TZ=UTC jenkins( H H * * * )", "jenkins(TZ=UTC\n# a remark\nH H * * *\n)"} {
+		if err := got.Set(text); err != nil || !trigger.Same(got, want) {
+			t.Errorf("%q is %v, %v; want %v", text, got.Unwrap(), err, want.Unwrap())
+		}
+	}
+}
+
 func TestJSONOfATriggerIsItsStoredForm(t *testing.T) {
 	for _, tr := range []trigger.Trigger{
 		trigger.At(future), cron("@every 1h"), cron("@daily"), parse("@every 1d"),

@@ -1,10 +1,18 @@
-// Package trigger says when things happen: once, at intervals, by crontab
-// line or calendar fields, and in combinations of those. [Parse] also reads the
-// schedules of Jenkins, AWS EventBridge, Quartz, Spring and systemd.
+// Package trigger says when things happen. It is pure time arithmetic: use it
+// alone, or pass a trigger to a scheduler.
 //
-// The package is pure time arithmetic. Its triggers are immutable, safe for
-// concurrent use, and print readably with fmt. Recurring triggers cover the
-// years 1 to 9999 and have no times after that.
+// To make a trigger:
+//
+//   - [Parse] reads the schedules of crontab, Kubernetes, Jenkins, AWS
+//     EventBridge, Quartz, Spring and systemd. A [Spec] does so in a config file or a flag.
+//   - [At], [Every], [EveryDate], [Cron] and [Calendar] each make one kind.
+//   - [And], [Or], [During], [Except] and [Jitter] combine triggers.
+//
+// To ask about one, use its Next method, [Prev], [Times], [Describe] and [Same].
+// To keep one, use [FixZone], [Marshal] and [Unmarshal].
+//
+// Triggers are immutable, safe for concurrent use, and print readably with fmt.
+// Recurring triggers cover the years 1 to 9999 and have no times after that.
 //
 // Named zones come from the system's zone database. A program that must run
 // without one imports time/tzdata.
@@ -13,44 +21,47 @@ package trigger
 import (
 	"iter"
 	"time"
+
+	"github.com/tickloop/tickloop/trigger/internal/describe"
+	"github.com/tickloop/tickloop/trigger/internal/schedule"
+	"github.com/tickloop/tickloop/trigger/internal/search"
 )
 
 // A Trigger is a set of instants. Its method is that of robfig/cron's
 // Schedule, so each library takes the other's schedules.
 //
-// Optional methods tell a scheduler what Next cannot:
+// Some triggers have more methods, which are meant for schedulers. The trigger
+// that [At] returns, and a [Jitter] of it, have:
 //
+//	// Instant returns the one time, even if it is past.
 //	Instant() time.Time
 //
-// is on the trigger that [At] returns, and on a [Jitter] of it. It gives the
-// one time, even if past.
+// The triggers that [And], [Or], [During], [Except] and [Jitter] return have:
 //
+//	// Search is Next, but fails with ErrSearchLimit if the search gave up.
+//	// A trigger of your own may have this method too.
 //	Search(after time.Time) (time.Time, error)
-//
-// is on the triggers that [And], [Or], [During], [Except] and [Jitter] return.
-// It is Next, but with an error wrapping [ErrSearchLimit] when the search gave
-// up rather than ran out of times. A trigger of your own may have it too.
-//
+//	// Occurrence returns the time that t, one of its times, had before any jitter.
 //	Occurrence(t time.Time) time.Time
+//	// Immediate returns the first time that comes from an At of the zero time,
+//	// even if it is past, or else the zero time.
 //	Immediate() time.Time
 //
-// are on the same triggers. Occurrence gives the time that t, one of the
-// trigger's times, had before any jitter. Immediate gives the first time that
-// comes from an At of the zero time, even if past, or else the zero time.
+// A trigger may have read the clock when it was made: for the default start of
+// an interval, for an At of the zero time, or for a Jitter. All but calendars have:
 //
+//	// Anchor returns the latest such reading, or the zero time.
 //	Anchor() time.Time
+//	// Rewind returns a copy in which each reading that is after now is now.
 //	Rewind(now time.Time) Trigger
+//	// WithAnchor is for a trigger from Unmarshal, which does not know what was
+//	// left to default. Given the original's Anchor, it returns a copy that does.
+//	WithAnchor(anchor time.Time) Trigger
+//	// CountFrom returns a copy whose intervals and jitters were made at since.
+//	// It moves no At, and nothing that was stored. A plain At lacks it.
 //	CountFrom(since time.Time) Trigger
 //
-// are on the triggers that may have read the clock for a default: the start of
-// an interval, the time of an At, or when a Jitter was made. Anchor gives the
-// latest such reading, or the zero time. Rewind gives a copy in which the
-// readings after now are now. CountFrom gives a copy whose intervals and
-// jitters were made at since; it moves no At, and nothing that was stored.
-//
-//	Unwrap() Trigger
-//
-// is on a [Spec], and gives the trigger that has these methods.
+// A [Spec] has none of these. Its Unwrap method returns the trigger that does.
 type Trigger interface {
 	// Next returns the first time strictly after the given one, or the zero
 	// time when none is left.
@@ -74,9 +85,13 @@ func Times(t Trigger, after, until time.Time) iter.Seq[time.Time] {
 		if t == nil {
 			return
 		}
-		for last := after; ; {
+		last := after
+		for {
 			next := t.Next(last)
-			if next.IsZero() || !next.After(last) || !until.IsZero() && next.After(until) || !yield(next) {
+			if next.IsZero() || !next.After(last) || !until.IsZero() && next.After(until) {
+				return
+			}
+			if !yield(next) {
 				return
 			}
 			last = next
@@ -84,36 +99,47 @@ func Times(t Trigger, after, until time.Time) iter.Seq[time.Time] {
 	}
 }
 
-// The first and last instants at which a recurring trigger can fire. The zero
-// time itself means "none".
-var (
-	firstInstant = time.Time{}.Add(1)
-	lastInstant  = time.Date(lastYear, 12, 31, 23, 59, 59, 999_999_999, time.UTC)
-)
-
-// justAfter turns the exclusive bound of Next into the inclusive one used
-// inside the package, without its monotonic reading.
-func justAfter(t time.Time) time.Time {
-	if t.After(lastInstant) {
-		return t.Round(0)
+// Prev returns the last time of t that is strictly before the given one. It
+// returns the zero time if there is none, or if its bounded search gives up.
+//
+// It works on a trigger of your own too, unless that one's times depend on
+// when it is asked.
+func Prev(t Trigger, before time.Time) time.Time {
+	s, err := memberSchedule(t)
+	if err != nil {
+		return time.Time{}
 	}
-	return later(t.Round(0).Add(1), firstInstant)
+	rule, err := search.Compile(s)
+	if err != nil {
+		return time.Time{}
+	}
+	return search.Prev(rule, before)
 }
 
-func later(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
+// Describe says in English when t fires, as in
+// "at 09:30 on Monday to Friday, Europe/Berlin". The words are for people, and
+// may change. It shows 10 dates of a window, and about 16 KiB of a list of
+// members. A trigger of your own is described by its String method, or else its type.
+func Describe(t Trigger) string {
+	s, err := scheduleOf(t)
+	if err != nil {
+		return "never"
 	}
-	return a
+	return describe.English(s)
 }
 
-func earlier(a, b time.Time) time.Time {
-	if b.Before(a) {
-		return b
+// Same reports whether a and b are the same schedule, apart from a start, a
+// seed or a "now" that both left to default. Spelling does not matter:
+// "0 9 * * mon" is the same as "0 9 * * 1". The order of members does.
+//
+// The stored form does not say what was left to default. So a default also
+// matches what [Unmarshal] read, unless that is over a day later than a default
+// would be now. Triggers of other packages are compared with [reflect.DeepEqual].
+func Same(a, b Trigger) bool {
+	x, errX := scheduleOf(a)
+	y, errY := scheduleOf(b)
+	if errX != nil || errY != nil {
+		return errX != nil && errY != nil
 	}
-	return a
+	return schedule.Same(x, y)
 }
-
-func now() time.Time { return time.Now().Round(0) }
-
-func formatTime(t time.Time) string { return t.UTC().Format(time.RFC3339Nano) }

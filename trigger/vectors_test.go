@@ -18,6 +18,8 @@ type vector struct {
 	Of                             []vector
 	Start, End, After              time.Time
 	Next                           []time.Time
+	Window                         *trigger.Window
+	Stored                         json.RawMessage
 }
 
 func readVectors(t testing.TB, name string) (vs []vector) {
@@ -36,7 +38,7 @@ func readVectors(t testing.TB, name string) (vs []vector) {
 }
 
 func (v vector) build(loc *time.Location) (trigger.Trigger, error) {
-	opts := []trigger.Option{trigger.In(loc), trigger.Start(v.Start), trigger.End(v.End)}
+	opts := []trigger.Option{trigger.In(loc), trigger.Start(v.Start), trigger.End(v.End), trigger.Hash("backup")}
 	var members []trigger.Trigger
 	for _, m := range v.Of {
 		members = append(members, must(m.build(loc)))
@@ -46,6 +48,12 @@ func (v vector) build(loc *time.Location) (trigger.Trigger, error) {
 		return trigger.And(members...)
 	case v.Op == "or":
 		return trigger.Or(members...)
+	case v.Op == "during":
+		return trigger.During(members[0], *v.Window, opts...)
+	case v.Op == "except":
+		return trigger.Except(members[0], *v.Window, opts...)
+	case v.Op == "jitter":
+		return trigger.Jitter(members[0], 10*time.Minute)
 	case v.Text != "":
 		return trigger.Parse(v.Text, opts...)
 	case v.Fields != nil:
@@ -94,9 +102,12 @@ func TestVectors(t *testing.T) {
 
 func checkParseAgrees(t *testing.T, v vector, want trigger.Trigger) {
 	got, err := trigger.Parse(v.Spec, trigger.In(zone(v.TZ)))
-	if f := strings.Fields(v.Spec); len(f) == 6 && f[3][0] != '*' && f[5][0] != '*' {
-		refusal(t, "more than one reading")(got, err)
-	} else if err != nil || !trigger.Same(got, want) {
+	if f := strings.Fields(v.Spec); err != nil && len(f) >= 5 && f[len(f)-3] != "*" && f[len(f)-1] != "*" {
+		form := "crontab(" + v.Spec + ")"
+		refusal(t, "more than one reading", form)(got, err)
+		got, err = trigger.Parse(form, trigger.In(zone(v.TZ)))
+	}
+	if err != nil || !trigger.Same(got, want) {
 		t.Errorf("Parse(%q) = %v, %v", v.Spec, got, err)
 	}
 }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"os"
 	"strings"
 	"time"
 
@@ -16,12 +15,16 @@ each * into file names. Flags may stand before or after it.
 
   SPEC is  [CRON_TZ=zone] [second] minute hour day-of-month month day-of-week
   or       @yearly, @monthly, @weekly, @daily, @hourly, '@every 90s' or '@every 2d'
-  or       cron(...), rate(...) or at(...) from AWS EventBridge, quartz(...) or spring(...)
+  or       crontab(...), kubernetes(...), robfig(...), jenkins(...), quartz(...) or spring(...)
+  or       cron(...), rate(...) or at(...) from AWS EventBridge
   or       OnCalendar=... from systemd, or an RFC 3339 time
+
+A SPEC that two tools read differently is refused, with each reading and the form to write.
 
 Examples:
   loopdemo next '30 2 * * *' -tz America/New_York -n 5
   loopdemo next '30 2 * * *' -tz 'new york' -from 2027-03-13
+  loopdemo next 'kubernetes(0 3 */2 * 5)'
   loopdemo next 'cron(0 12 ? * 2 *)' -tz utc
   loopdemo next 'OnCalendar=Mon..Fri 09:30'
   loopdemo next 'H H(0-7) * * *' -key backup
@@ -51,9 +54,9 @@ func next(args []string) error {
 	if err != nil {
 		return err
 	}
-	schedule, err := readSchedule(operands[0], trigger.In(zone), trigger.Hash(*key))
+	schedule, err := trigger.Parse(operands[0], trigger.In(zone), trigger.Hash(*key))
 	if err != nil {
-		return err
+		return usagef("%s", strings.TrimPrefix(err.Error(), "trigger: "))
 	}
 	if interval, ok := schedule.(interface {
 		CountFrom(time.Time) trigger.Trigger
@@ -64,26 +67,13 @@ func next(args []string) error {
 	listed := 0
 	for when := range trigger.Times(schedule, from, time.Time{}) {
 		fmt.Printf("%s   in %s\n", when.In(zone).Format("Mon 2006-01-02 15:04:05.999 -07:00 MST"), span(from, when))
-		if listed++; listed == count {
+		listed++
+		if listed == count {
 			return nil
 		}
 	}
 	fmt.Println("There is no later time.")
 	return nil
-}
-
-// readSchedule takes what Parse does and, with a warning, ambiguous text that Cron reads.
-func readSchedule(text string, opts ...trigger.Option) (trigger.Trigger, error) {
-	schedule, err := trigger.Parse(text, opts...)
-	if err == nil {
-		return schedule, nil
-	}
-	complaint := strings.TrimPrefix(err.Error(), "trigger: ")
-	if schedule, err = trigger.Cron(text, opts...); err != nil {
-		return nil, usagef("%s", complaint)
-	}
-	fmt.Fprintf(os.Stderr, "loopdemo: warning: %s\nThese are its times as trigger.Cron reads it.\n", complaint)
-	return schedule, nil
 }
 
 // parseTime reads a time in zone, unless it carries an offset of its own.

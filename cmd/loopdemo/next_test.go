@@ -3,8 +3,12 @@
 package main
 
 import (
+	"regexp"
 	"strings"
 	"testing"
+	"time"
+
+	"github.com/tickloop/tickloop/trigger"
 )
 
 func TestNext(t *testing.T) {
@@ -39,11 +43,13 @@ func TestNext(t *testing.T) {
 
 func TestNextTakesWhatParseDoes(t *testing.T) {
 	for spec, want := range map[string]string{
-		"cron(0 12 ? * 2 *)":   "^at 12:00 on Monday, UTC\nMon 2027-01-04 12:00",
-		"OnCalendar=Sat 09:30": "\nSat 2027-01-02 09:30",
-		"@every 1w":            "\nFri 2027-01-08 00:00",
-		"H H H H *":            "\nSat 2027-09-18 00:27",
-		"2020-01-02T15:04:05Z": "^once at 2020-01-02 15:04:05, UTC\nThere is no later time",
+		"cron(0 12 ? * 2 *)":                       "^at 12:00 on Monday, UTC\nMon 2027-01-04 12:00",
+		"OnCalendar=Sat 09:30":                     "\nSat 2027-01-02 09:30",
+		"kubernetes(0 3 */2 * 5)":                  "\nSun 2027-01-03 03:00",
+		"jenkins(# twice\n0 9 1-7 * 6\n0 8 3 * *)": "\nSat 2027-01-02 09:00.*\nSun 2027-01-03 08:00",
+		"@every 1w":                                "\nFri 2027-01-08 00:00",
+		"H H H H *":                                "\nSat 2027-09-18 00:27",
+		"2020-01-02T15:04:05Z":                     "^once at 2020-01-02 15:04:05, UTC\nThere is no later time",
 	} {
 		start(t, "next", spec, "-tz", "utc", "-from", "2027-01-01", "-key", "backup").exits(0, want)
 	}
@@ -51,9 +57,12 @@ func TestNextTakesWhatParseDoes(t *testing.T) {
 	start(t, "next", "30 2 * * * /usr/bin/backup").exits(2, "is a command")
 }
 
-func TestNextWarnsOfTwoReadings(t *testing.T) {
-	c := start(t, "next", "0 15 10 ? * 2-6", "-tz", "utc").exits(0, `warning.*Monday to Friday.*quartz\(`)
-	if got := c.stdout.String(); !strings.HasPrefix(got, "at 10:15 on Tuesday to Saturday, UTC\n") {
-		t.Errorf("printed %s", got)
+func TestNextRefusesAsParseDoes(t *testing.T) {
+	for _, spec := range []string{"0 3 */2 * 5", "0 15 10 ? * 2-6", "R5/PT30M", "cron(0 0 20 ? * * *)"} {
+		_, err := trigger.Parse(spec, trigger.In(time.UTC))
+		want := regexp.QuoteMeta(strings.TrimPrefix(err.Error(), "trigger: "))
+		if got := start(t, "next", spec, "-tz", "utc").exits(2, want).stdout.String(); got != "" {
+			t.Errorf("%s: printed %s", spec, got)
+		}
 	}
 }

@@ -1,2 +1,0 @@
-// Package calendar has the arithmetic of dates.
-package calendar

@@ -88,7 +88,8 @@ func TestEveryResponseForbidsFramesAndOtherSources(t *testing.T) {
 			header := s.get(target).Header()
 			policy := header.Get("Content-Security-Policy")
 			strict := strings.HasPrefix(policy, "default-src 'none';") && !strings.Contains(policy, "unsafe")
-			if !strict || !strings.Contains(policy, "frame-ancestors 'none'") || header.Get("X-Content-Type-Options") != "nosniff" {
+			unframed := strings.Contains(policy, "frame-ancestors 'none'") && header.Get("X-Frame-Options") == "DENY"
+			if !strict || !unframed || header.Get("X-Content-Type-Options") != "nosniff" {
 				t.Errorf("%s has the headers %v", target, header)
 			}
 		}

@@ -165,7 +165,7 @@ func TestPagingListsEachMatchingJobOnce(t *testing.T) {
 			"jobs?state=+PAUSED&prefix=ma": paused,
 		} {
 			var got []string
-			for address := first; address != ""; {
+			for address := first; address != "" && len(got) <= len(want); {
 				page := s.json("/" + address)
 				for _, job := range page.Jobs {
 					got = append(got, job.Name)

@@ -32,7 +32,7 @@ func parseFlags(args []string, help io.Writer) (*options, error) {
 		filter suite.Filter
 		fs     = flag.NewFlagSet("bench", flag.ContinueOnError)
 	)
-	fs.StringVar(&filter.Rows, "rows", "targets", "`list` of rows, such as 1-5,9,c3; or targets (the numbered ones), cliffs (c1 and on), all")
+	fs.StringVar(&filter.Rows, "rows", "targets", "`list` of rows, by the names or numbers that -list shows, such as burst,pacer or 1-5; or targets, cliffs, all")
 	fs.StringVar(&filter.Sides, "sides", "", "`list` of sides to measure, such as epoll,std (default all)")
 	fs.StringVar(&filter.Variants, "variants", "", "`list` of variants to measure, such as idle,dense (default all)")
 	fs.BoolVar(&o.list, "list", false, "list the selected rows with their [variant/]side names, and measure nothing")
@@ -44,7 +44,7 @@ func parseFlags(args []string, help io.Writer) (*options, error) {
 	fs.Uint64Var(&o.seed, "seed", 1, "seed of the deadlines in the first round")
 	fs.StringVar(&o.json, "json", "", "save the table and every sample to this `file`; - prints them instead of the table")
 	fs.BoolVar(&o.markdown, "markdown", false, "print the table as Markdown")
-	fs.StringVar(&o.plots, "plots", "", "draw the plots of rows 10-12, 16 and 26-28 in this `directory`")
+	fs.StringVar(&o.plots, "plots", "", "draw the plots in this `directory`")
 	fs.StringVar(&o.from, "from", "", "measure nothing, and show the runs that -json saved in this `list` of files; a later row replaces an earlier")
 	fs.StringVar(&o.publish, "publish", "", "with -from, write the manual's tables and plots into this `directory`, such as ../docs")
 	fs.StringVar(&o.against, "against", "", "compare with this `program`, which is bench as built at another commit, in place of the peers")

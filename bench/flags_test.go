@@ -9,10 +9,11 @@ import (
 
 func TestRowSelection(t *testing.T) {
 	for list, want := range map[string][]string{
-		"3":              {"3"},
-		" 9, 1 - 3 ,C2,": {"1", "2", "3", "9", "c2"},
-		"23,17-19,9":     {"9", "17", "18", "19", "23"},
-		"Cliffs,c1":      {"c1", "c2", "c3", "c4", "c5", "c6", "c7", "c8", "c9"},
+		"3":                          {"3"},
+		" 9, 1 - 3 ,C2,":             {"1", "2", "3", "9", "c2"},
+		"23,17-19,9":                 {"9", "17", "18", "19", "23"},
+		"Pacer, start-stop,stop-all": {"1", "27", "c4"},
+		"Cliffs,c1":                  {"c1", "c2", "c3", "c4", "c5", "c6", "c7", "c8", "c9"},
 	} {
 		o, err := parseFlags([]string{"-rows", list}, io.Discard)
 		if err != nil {
@@ -41,6 +42,7 @@ func TestQuickYieldsToOtherFlags(t *testing.T) {
 func TestBadFlagsNameTheirCause(t *testing.T) {
 	for args, want := range map[string]string{
 		"-rows 99":              `no row "99"`,
+		"-rows start-stopp":     `no row "start-stopp"`,
 		"-rows 5-2":             `no row "5-2"`,
 		"-rows ,":               "nothing to measure",
 		"-sides hyperloop":      `no side "hyperloop"`,

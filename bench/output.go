@@ -16,7 +16,7 @@ const stdout = "-"
 
 func list(rows []suite.Row) {
 	for _, row := range rows {
-		fmt.Printf("%-3s %s\n   ", row.ID, row.Title)
+		fmt.Printf("%-3s %s: %s\n   ", row.ID, row.Name, row.Title)
 		for _, trial := range row.Trials {
 			if !trial.Before {
 				fmt.Print(" ", trial.Key())

@@ -14,7 +14,7 @@ import (
 func fakeRun(ours, peer float64) *report.Results {
 	results := &report.Results{Scale: 1, Length: 1}
 	for _, row := range suite.All(suite.Size{Scale: 1, Length: 1}) {
-		result := report.Row{ID: row.ID, Title: row.Title}
+		result := report.Row{ID: row.ID, Name: row.Name, Title: row.Title}
 		for _, c := range row.Comparisons {
 			c.Ours, c.Peer = report.Constant(ours), report.Constant(peer)
 			result.Lines = append(result.Lines, c.Evaluate([]report.Round{{}}))
@@ -46,13 +46,13 @@ func TestPublishRenewsOnlyWhatIsGenerated(t *testing.T) {
 		strings.Count(page, "| 900 ") != len(suite.Headlines) || strings.Contains(page, "| 700 ") {
 		t.Errorf("after two runs the page is\n%s", page)
 	}
-	if table := read(dir, "results.md"); !strings.Contains(table, "| c9 |") {
+	if table := read(dir, "results.md"); !strings.Contains(table, "## listing\n") {
 		t.Errorf("the full table is\n%s", table)
 	}
 
 	partial := fakeRun(100, 200)
 	partial.Rows = partial.Rows[1:]
-	if err := publish(partial, dir); err == nil || !strings.Contains(err.Error(), "row 1") || read(dir, "performance.md") != page {
-		t.Errorf("a run without row 1 gives %v, and must leave the page alone", err)
+	if err := publish(partial, dir); err == nil || !strings.Contains(err.Error(), "row start-stop") || read(dir, "performance.md") != page {
+		t.Errorf("a run without its first row gives %v, and must leave the page alone", err)
 	}
 }

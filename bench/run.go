@@ -20,7 +20,7 @@ func (o *options) run(ctx context.Context) *report.Results {
 		Scale:   o.size.Scale, Length: o.size.Length, Rounds: o.rounds,
 	}
 	for i, row := range o.rows {
-		fmt.Fprintf(os.Stderr, "[%d/%d] row %s: %s ", i+1, len(o.rows), row.ID, row.Title)
+		fmt.Fprintf(os.Stderr, "[%d/%d] %s: %s ", i+1, len(o.rows), row.Name, row.Title)
 		start := time.Now()
 		result := o.runRow(ctx, row)
 		result.Seconds = time.Since(start).Seconds()
@@ -35,7 +35,7 @@ func (o *options) run(ctx context.Context) *report.Results {
 
 // runRow prints a dot for each measurement, and an x for one that fails and is then left out.
 func (o *options) runRow(ctx context.Context, row suite.Row) report.Row {
-	result := report.Row{ID: row.ID, Title: row.Title}
+	result := report.Row{ID: row.ID, Name: row.Name, Title: row.Title}
 	trials, failed := slices.Clone(row.Trials), map[string]bool{}
 	for round := range o.rounds {
 		samples := report.Round{}

@@ -131,7 +131,7 @@ func (f Figure) plot(panel Panel, r *Results) (*plot.Plot, error) {
 func (c Curve) medians(r *Results) plotter.XYs {
 	var xys plotter.XYs
 	for _, row := range r.Rows {
-		if row.ID != c.Row {
+		if row.Name != c.Row {
 			continue
 		}
 		for _, point := range c.Points {

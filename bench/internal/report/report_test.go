@@ -93,7 +93,7 @@ func TestLinesRepeatNoValue(t *testing.T) {
 func TestTables(t *testing.T) {
 	line := comparison(Nanoseconds, Target{RatioAtLeast, 3}).Evaluate(rounds([2]float64{999.7, 2e6}))
 	r := &Results{Rows: []Row{{ID: "1", Title: "Title", Lines: []Line{line}, Failures: []string{"broken"}}}}
-	if want := `| a\*b | ours | 1 µs | peer | 2 ms | 2001× | one round | ≥ 3× | met |`; !strings.Contains(r.Markdown(), want) {
+	if want := `a\*b | ours 1 µs | peer 2 ms | 2001× (one round) | ≥3×` + "\n"; !strings.Contains(r.Markdown(), want) {
 		t.Errorf("no %q in\n%s", want, r.Markdown())
 	}
 	for _, want := range []string{"2001×", "FAILED broken", "met: 1, missed: 0. Failed measurements: 1."} {

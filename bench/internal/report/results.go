@@ -31,6 +31,7 @@ type Machine struct {
 // A Row is one workload: its lines in the table, and the samples behind them.
 type Row struct {
 	ID       string   `json:"id"`
+	Name     string   `json:"name"`
 	Title    string   `json:"title"`
 	Seconds  float64  `json:"seconds"`
 	Lines    []Line   `json:"lines"`

@@ -52,22 +52,31 @@ func (l Line) cells() []string {
 			cells = append(cells, side.Name, l.Unit.format(side.Value))
 		}
 	}
-	var ratio, spread, target string
-	if r := l.Ratio; r != nil {
-		ratio, spread = threeDigits(r.Value)+"×", threeDigits(r.Min)+"–"+threeDigits(r.Max)
-		if r.Rounds == 1 {
-			spread = "one round"
-		}
+	ratio, spread := l.Ratio.format()
+	return append(cells, ratio, spread, l.Target.format(l.Unit), string(l.Verdict))
+}
+
+func (r *Ratio) format() (ratio, spread string) {
+	if r == nil {
+		return "", ""
 	}
-	switch l.Target.Bound {
+	ratio = threeDigits(r.Value) + "×"
+	if r.Rounds == 1 {
+		return ratio, "one round"
+	}
+	return ratio, threeDigits(r.Min) + "–" + threeDigits(r.Max)
+}
+
+func (t Target) format(u Unit) string {
+	switch t.Bound {
 	case RatioAtLeast:
-		target = "≥ " + threeDigits(l.Target.Limit) + "×"
+		return "≥" + threeDigits(t.Limit) + "×"
 	case ValueAtMost:
-		target = "≤ " + l.Unit.format(l.Target.Limit)
+		return "≤" + u.format(t.Limit)
 	case ValueBelow:
-		target = "< " + l.Unit.format(l.Target.Limit)
+		return "<" + u.format(t.Limit)
 	}
-	return append(cells, ratio, spread, target, string(l.Verdict))
+	return ""
 }
 
 // Text is the table for a terminal.
@@ -94,7 +103,7 @@ func (r *Results) Text() string {
 	fmt.Fprintf(&b, "%s\n\n", r.heading())
 	take(1)
 	for _, row := range r.Rows {
-		fmt.Fprintf(&b, "%-3s %s\n", row.ID, row.Title)
+		fmt.Fprintf(&b, "%s: %s\n", row.Name, row.Title)
 		take(len(row.Lines))
 		for _, failure := range row.Failures {
 			fmt.Fprintf(&b, "    FAILED %s\n", failure)
@@ -106,32 +115,41 @@ func (r *Results) Text() string {
 
 var escape = strings.NewReplacer("*", `\*`, "|", `\|`, "<", `\<`, "\n", " ")
 
-// Markdown is the table for a document.
+// Markdown has a section with a table for each row. It marks only the targets that were missed.
 func (r *Results) Markdown() string {
 	var b strings.Builder
-	write := func(id string, cells ...string) {
-		fmt.Fprintf(&b, "| %s |", id)
-		for _, cell := range cells {
-			fmt.Fprintf(&b, " %s |", cell)
-		}
-		fmt.Fprintf(&b, "%s\n", strings.Repeat(" |", len(columns)-len(cells)))
-	}
-	fmt.Fprintf(&b, "%s\n\n", r.heading())
-	write("#", columns...)
-	fmt.Fprintf(&b, "|%s\n", strings.Repeat("---|", 1+len(columns)))
+	fmt.Fprintf(&b, "%s\n\n%s\n", r.heading(), r.summary())
 	for _, row := range r.Rows {
-		write(row.ID, "**"+escape.Replace(row.Title)+"**")
+		fmt.Fprintf(&b, "\n## %s\n\n%s\n\n", row.Name, escape.Replace(row.Title))
+		b.WriteString("Measure | Ours | Peer | Ratio (spread) | Target\n---|---|---|---|---\n")
 		for _, line := range row.Lines {
-			cells := line.cells()
-			for i := range cells {
-				cells[i] = escape.Replace(cells[i])
-			}
-			write("", cells...)
+			fmt.Fprintln(&b, line.markdown())
 		}
 		for _, failure := range row.Failures {
-			write("", "FAILED "+escape.Replace(failure))
+			fmt.Fprintf(&b, "\nFAILED %s\n", escape.Replace(failure))
 		}
 	}
-	fmt.Fprintf(&b, "\n%s\n", r.summary())
 	return b.String()
+}
+
+func (l Line) markdown() string {
+	side := func(m *Median) string {
+		if m == nil {
+			return ""
+		}
+		return m.Name + " " + l.Unit.format(m.Value)
+	}
+	ratio, spread := l.Ratio.format()
+	if spread != "" {
+		ratio += " (" + spread + ")"
+	}
+	cells := []string{l.Label, side(l.Ours), side(l.Peer), ratio, l.Target.format(l.Unit)}
+	for i := range cells {
+		cells[i] = escape.Replace(cells[i])
+	}
+	text := strings.TrimRight(strings.Join(cells, " | "), " |")
+	if l.Verdict == Missed {
+		text += " **MISSED**"
+	}
+	return text
 }

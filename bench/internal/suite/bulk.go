@@ -6,11 +6,13 @@ import (
 	"github.com/tickloop/tickloop/bench/internal/workload"
 )
 
-// bulkRow is row 25.
+// bulkRow measures io.Copy from a file in the page cache, io.Copy between two connections that are
+// both wrapped or both bare, and WriteBuffers against Buffers.WriteTo. The peers run in the same
+// process, move 256 KiB at a time, and count the bytes.
 func bulkRow(s Size) Row {
 	const bareConn = "bare-conn"
 	mebibytes, calls := s.steps(256), s.steps(100_000)
-	r := Row{ID: "25", Title: "Bulk I/O through a wrapped connection"}
+	r := Row{Name: "bulk-io", Title: "Bulk I/O through a wrapped connection"}
 	for _, v := range []struct {
 		variant, label string
 		transfer       workload.Transfer

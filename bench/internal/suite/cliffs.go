@@ -9,9 +9,11 @@ import (
 	"github.com/tickloop/tickloop/loop"
 )
 
-// Cliffs returns rows c1 to c9: patterns that a timer store may handle far worse
-// than its usual load. On each, both backends should match the standard library.
-func Cliffs(s Size) []Row {
+// cliffs returns patterns that a timer store may handle far worse than the usual ones. On each,
+// both backends should match the standard library. A tick that is dropped counts as late until the
+// next one arrives. While a goroutine arms or extends timers without a pause, a ticker is
+// milliseconds late on every side.
+func cliffs(s Size) []Row {
 	n := s.count(1e6)
 	spread := burst(s)
 	spread.Span = s.span(time.Second)
@@ -20,29 +22,29 @@ func Cliffs(s Size) []Row {
 	timeout := s.lead(1500 * time.Millisecond)
 	lifetime := timeOf("CPU, arm and fire", "", workload.CPUArming)
 
-	stopped := cliff("c4", short(n)+" timers stopped at once",
+	stopped := cliff("stop-all", short(n)+" timers stopped at once",
 		func(e workload.Engine) workload.Func { return workload.StopAll(e, n) }, timeOf("CPU per stop", "", workload.CPU))
 	for _, side := range []string{epoll, wheel} {
 		stopped.compare(measure{"heap left per timer", "", workload.Bytes, report.Bytes}, side, std, atMost(1))
 	}
 	return []Row{
-		cliff("c1", short(n)+" equal deadlines", fire(burst(s)), lifetime),
-		cliff("c2", fmt.Sprintf("%s distinct deadlines over %v, armed in descending order", short(n), spread.Span),
+		cliff("equal-deadlines", short(n)+" equal deadlines", fire(burst(s)), lifetime),
+		cliff("descending", fmt.Sprintf("%s distinct deadlines over %v, armed in descending order", short(n), spread.Span),
 			fire(descending), lifetime),
-		cliff("c3", fmt.Sprintf("%s timeouts of %v extended for ever, beside a 1 ms ticker", short(n), timeout),
+		cliff("extended-for-ever", fmt.Sprintf("%s timeouts of %v extended for ever, beside a 1 ms ticker", short(n), timeout),
 			func(e workload.Engine) workload.Func { return workload.ExtendForever(e, n, timeout) },
 			append([]measure{timeOf("CPU per extension", "", workload.CPU)}, tickerTail("ticker", "")...)...),
 		stopped,
 		besideRow(burst(s), spread),
 		oneProcRow(s),
-		cliff("c7", "Start + stop from 64 goroutines, "+short(n)+" resident", startStop(s, n, 64), cpuPerStep),
+		cliff("many-goroutines", "Start + stop from 64 goroutines, "+short(n)+" resident", startStop(s, n, 64), cpuPerStep),
 		backlogRow(s),
 		listingRow(s),
 	}
 }
 
-func cliff(id, title string, on onEngine, measures ...measure) Row {
-	r := Row{ID: id, Title: title}
+func cliff(name, title string, on onEngine, measures ...measure) Row {
+	r := Row{Name: name, Title: title}
 	r.addCliff("", on, measures...)
 	return r
 }
@@ -62,7 +64,7 @@ func tickerTail(label, variant string) []measure {
 }
 
 func besideRow(together, spread workload.Wave) Row {
-	r := Row{ID: "c5", Title: "Lateness of a 1 ms ticker while " + short(spread.N) + " timers are filed, expire evenly, or expire together"}
+	r := Row{Name: "beside-a-wave", Title: "Lateness of a 1 ms ticker while " + short(spread.N) + " timers are filed, expire evenly, or expire together"}
 	add := func(variant string, w workload.Wave, phase workload.Phase) {
 		r.addCliff(variant, func(e workload.Engine) workload.Func { return workload.TickerBeside(e, w, phase) },
 			tickerTail(variant, variant)...)
@@ -74,7 +76,7 @@ func besideRow(together, spread workload.Wave) Row {
 }
 
 func oneProcRow(s Size) Row {
-	r := Row{ID: "c6", Title: "Rows 1, 8 and 10 with GOMAXPROCS=1"}
+	r := Row{Name: "one-processor", Title: "Start + stop, a burst and lateness with GOMAXPROCS=1"}
 	oneProc := func(on onEngine) onEngine {
 		return func(e workload.Engine) workload.Func { return workload.OnProcs(1, on(e)) }
 	}
@@ -89,7 +91,7 @@ func oneProcRow(s Size) Row {
 // backlogRow has no peer: AfterFunc timers that re-arm for zero hold up others for many seconds.
 func backlogRow(s Size) Row {
 	const n = 100
-	r := Row{ID: "c8", Title: "Lateness of a 1 ms timer with GOMAXPROCS=1, beside 100 inline timers or jobs that are always due"}
+	r := Row{Name: "backlog", Title: "Lateness of a 1 ms timer with GOMAXPROCS=1, beside 100 inline timers or jobs that are always due"}
 	beside := func(b workload.Backlog) workload.Func {
 		return workload.OnProcs(1, workload.LatenessBeside(b, workload.Lone, s.span(500*time.Millisecond)))
 	}
@@ -106,9 +108,12 @@ func backlogRow(s Size) Row {
 	return r
 }
 
+// listingRow has a goroutine call Jobs without a pause, while one job runs every millisecond. Each
+// step arms a callback that blocks, and a timer due 100 µs after it. The standard library's timers
+// run beside the same jobs.
 func listingRow(s Size) Row {
 	n := s.count(5e5)
-	r := Row{ID: "c9", Title: "Lateness of a timer behind a blocked callback while Jobs lists " + short(n) + " jobs"}
+	r := Row{Name: "listing", Title: "Lateness of a timer behind a blocked callback while Jobs lists " + short(n) + " jobs"}
 	beside := func(b workload.Backlog) workload.Func {
 		return workload.LatenessBeside(b, workload.BehindBlocked, s.span(1500*time.Millisecond))
 	}

@@ -8,10 +8,10 @@ import (
 	"github.com/tickloop/tickloop/bench/internal/workload"
 )
 
-// cronRows are rows 14 and 15.
+// cronRows also measure the CPU time to parse and add daily jobs at random minutes.
 func cronRows(s Size) []Row {
 	n := s.count(1e4)
-	add := Row{ID: "15", Title: "Add " + short(n) + " cron jobs to a running scheduler"}
+	add := Row{Name: "add-jobs", Title: "Add " + short(n) + " cron jobs to a running scheduler"}
 	add.add("", ours, workload.AddJobs(workload.LoopJobs, n))
 	add.add("", gocron, workload.AddJobs(workload.GocronJobs, n))
 	add.addAside("", robfig, workload.AddJobs(workload.RobfigJobs, n))
@@ -48,8 +48,11 @@ var nextSchedules = []struct {
 	}},
 }
 
+// nextRow asks for the next time after 2,048 random instants in four years, none within two hours of
+// a change of clocks. Every answer is compared with robfig/cron's. Each schedule is also written in
+// the other dialects, and set against robfig/cron on the crontab form.
 func nextRow(s Size) Row {
-	r := Row{ID: "14", Title: "Cron Next in America/New_York"}
+	r := Row{Name: "cron", Title: "Cron Next in America/New_York"}
 	span := s.span(60 * time.Millisecond)
 	var ourCosts, robfigCosts, allocs []report.Operand
 	addOurs := func(label, variant string, parse workload.Parser, spec workload.Spec) measure {

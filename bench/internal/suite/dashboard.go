@@ -15,7 +15,7 @@ import (
 // each page in turn without a pause. The visitor runs in the same process.
 func dashboardRow(s Size) Row {
 	n := s.count(1e6)
-	r := Row{ID: "34", Title: fmt.Sprintf("The dashboard of %s timers, %s jobs in memory and %s stored", short(n), short(n/10), short(n))}
+	r := Row{Name: "dashboard", Title: fmt.Sprintf("The dashboard of %s timers, %s jobs in memory and %s stored", short(n), short(n/10), short(n))}
 	r.add("", ours, workload.Durable("-dashboard", fmt.Sprint("-stored=", n)))
 
 	quick := report.Target{Bound: report.ValueBelow, Limit: float64(100 * time.Millisecond)}

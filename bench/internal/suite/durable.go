@@ -18,7 +18,7 @@ import (
 func durableRow(s Size) Row {
 	const river, fastRiver = "river", "river-20ms"
 	due, lone, few, many := s.count(1e5), s.steps(12), s.count(1e3), s.count(1e6)
-	r := Row{ID: "29", Title: "Package durable on one PostgreSQL"}
+	r := Row{Name: "durable", Title: "Package durable on one PostgreSQL"}
 	trial := func(store string, stored, due int, more ...string) workload.Func {
 		return workload.Durable(append(more, "-store="+store, fmt.Sprint("-stored=", stored), fmt.Sprint("-lone=", lone), fmt.Sprint("-due=", due))...)
 	}
@@ -52,7 +52,7 @@ func durableRow(s Size) Row {
 func durableOperationsRow(s Size) Row {
 	const released = "released"
 	few, many := s.count(1e3), s.count(1e6)
-	r := Row{ID: "33", Title: "Operating package durable"}
+	r := Row{Name: "durable-operations", Title: "Operating package durable"}
 	jobs := fmt.Sprint("-jobs=", s.steps(24))
 	r.add("handoff", ours, workload.DurableHandoff(jobs, fmt.Sprint("-idle=", s.span(2*time.Second))))
 	r.add("handoff", released, workload.DurableHandoff(jobs, "-idle=1ms", "-released"))

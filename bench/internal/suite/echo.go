@@ -8,9 +8,14 @@ import (
 // echoRow has a trial for each form of IdleListener, wrapped and unwrapped. A trial starts a process
 // for that server and for each of its two peers. The heap is what a server holds for each open
 // connection, its goroutine's buffer included.
+//
+// The client sweeps one server's connections with a 64-byte request each, then another's, in random
+// order, so that drift falls on all alike. Throughput is that of the middle half of a server's
+// sweeps. The ratio is the median of the rounds' ratios, and need not equal the ratio of the two
+// medians. The client needs three descriptors per connection, 15,000 in all.
 func echoRow(s Size) Row {
 	conns := s.count(5000)
-	r := Row{ID: "17", Title: "Echo server with an idle timeout, " + short(conns) + " connections"}
+	r := Row{Name: "echo", Title: "Echo server with an idle timeout, " + short(conns) + " connections"}
 	for _, form := range []struct{ variant, kind, prefix string }{
 		{"", workload.EchoLoop, ""},
 		{"unwrapped", workload.EchoUnwrapped, "unwrapped: "},

@@ -24,14 +24,14 @@ var curves = map[string]report.Curve{
 	dropIn:       {Name: "package timers", Style: 1},
 }
 
-// Figures returns the plots, which draw on rows 10 to 12, 16 and 26 to 28.
+// Figures returns the plots.
 func Figures() []report.Figure {
 	quiet := func(title, load string) report.Panel {
 		return report.Panel{Title: title, Curves: append(
-			latenessCurves("10", load, std, epoll), latenessCurves("11", load, inline, timerfd, spin)...)}
+			latenessCurves("lateness", load, std, epoll), latenessCurves("inline", load, inline, timerfd, spin)...)}
 	}
 	busy := func(title, load string) report.Panel {
-		return report.Panel{Title: title, Curves: latenessCurves("12", load, std, epoll)}
+		return report.Panel{Title: title, Curves: latenessCurves("lateness-busy", load, std, epoll)}
 	}
 	var populationTicks []plot.Tick
 	for n := 10; n <= 1e8; n *= 10 {
@@ -49,14 +49,14 @@ func Figures() []report.Figure {
 }
 
 func wholePrograms() report.Figure {
-	sessions := latenessCurves("26", "", std, expiryMap)
+	sessions := latenessCurves("session-server", "", std, expiryMap)
 	for i, side := range []string{std, expiryMap} {
 		sessions[i].Points = append(sessions[i].Points, tailPoint("", side, workload.FarTail))
 	}
 	f := latenessFigure("whole-programs.png",
 		report.Panel{Title: "Session server, as half of its sessions expire:\nlatency of a request", Curves: sessions},
-		report.Panel{Title: "UDP pacer, a packet every 200 µs:\nlateness of a packet", Curves: latenessCurves("27", oneFlow, std, byDescriptor, byChannel)},
-		report.Panel{Title: "vegeta at 5,000 requests a second:\nerror of a gap between requests", Curves: latenessCurves("28", "", std, dropIn)})
+		report.Panel{Title: "UDP pacer, a packet every 200 µs:\nlateness of a packet", Curves: latenessCurves("pacer", oneFlow, std, byDescriptor, byChannel)},
+		report.Panel{Title: "vegeta at 5,000 requests a second:\nerror of a gap between requests", Curves: latenessCurves("vegeta", "", std, dropIn)})
 	f.YLabel, f.XTicks = "time (lower is better)", percentileTicks(10, 50, 75, 90, 95, 99, workload.FarTail)
 	f.OwnScales = true
 	return f
@@ -102,7 +102,7 @@ func growthPanel(title, operation string) report.Panel {
 	panel := report.Panel{Title: title}
 	for _, side := range []string{std, epoll, floor} {
 		c := curves[side]
-		c.Row = "16"
+		c.Row = "growth"
 		for _, population := range populations {
 			key := report.Key(growthVariant(operation, population), side)
 			c.Points = append(c.Points, report.Point{

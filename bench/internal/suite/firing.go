@@ -16,13 +16,16 @@ func burst(s Size) workload.Wave {
 	return workload.Wave{N: s.count(1e6), Lead: s.lead(time.Second)}
 }
 
-// firingRows are rows 8 and 9.
+// firingRows let timers fire. A burst is timed from the shared deadline to the last callback. For
+// timers that are due evenly, CPU time counts from the end of arming to the last callback, and a
+// second line adds the arming. They are armed in ascending order, or scattered by a random
+// permutation.
 func firingRows(s Size) []Row {
-	together := backendRow("8", short(burst(s).N)+" timers due at one instant", fire(burst(s)), fire(burst(s)),
+	together := backendRow("burst", short(burst(s).N)+" timers due at one instant", fire(burst(s)), fire(burst(s)),
 		timeOf("until all have run", "", workload.Wall), times(10))
 
 	span := s.span(2 * time.Second)
-	even := Row{ID: "9", Title: fmt.Sprintf("Timers due evenly over %v", span)}
+	even := Row{Name: "firing", Title: fmt.Sprintf("Timers due evenly over %v", span)}
 	for _, v := range []struct {
 		variant string
 		n       int

@@ -5,11 +5,11 @@ import (
 	"github.com/tickloop/tickloop/bench/internal/workload"
 )
 
-// populations are row 16's numbers of resident timers. Variants are named for
+// populations are growthRow's numbers of resident timers. Variants are named for
 // these, whatever the scale.
 var populations = []int{1e4, 1e5, 1e6, 1e7}
 
-// The operations of row 16.
+// The operations of growthRow.
 const (
 	starting  = "start"
 	resetting = "reset"
@@ -23,8 +23,12 @@ func growthVariant(operation string, population int) string {
 // grow by. The floor takes two misses, for the handle and the timer, so this allows three.
 const missAllowance = 1.5
 
+// growthRow repeats start + stop and Reset at four populations. The cost at N timers may be the cost
+// at 10,000 plus three cache misses. Their price is measured in the same round, on a timer that is
+// only a deadline behind a pointer. That allowance is generous, since this timer slows down more
+// than ours: it rules out steep growth, and the plot shows the rest.
 func growthRow(s Size) Row {
-	r := Row{ID: "16", Title: "Growth with resident timers, against the cost at the fewest plus three cache misses"}
+	r := Row{Name: "growth", Title: "Growth with resident timers, against the cost at the fewest plus three cache misses"}
 	cost := func(operation string, population int, side string) report.Operand {
 		return timeOf("", growthVariant(operation, population), workload.CPU).of(side)
 	}

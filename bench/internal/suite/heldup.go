@@ -14,7 +14,7 @@ import (
 // only compute, and each of 100 timers of 0.1 to 2 ms is armed by the callback of the one before.
 func heldUpRow(s Size) Row {
 	n := s.count(5e4)
-	r := Row{ID: "31", Title: "Lateness behind " + short(n) + " callbacks that sleep, and beside goroutines that only compute"}
+	r := Row{Name: "held-up", Title: "Lateness behind " + short(n) + " callbacks that sleep, and beside goroutines that only compute"}
 	behind := func(variant, label string, gap time.Duration) {
 		r.addEngines(variant, func(e workload.Engine) workload.Func {
 			return workload.BehindSleepers(e, n, s.lead(100*time.Millisecond), s.span(300*time.Millisecond), gap)

@@ -28,7 +28,6 @@ var keyStores = map[string]workload.KeyStore{
 	ttlCache: workload.TTLCache, otter: workload.Otter, goZero: workload.GoZeroMap,
 }
 
-// keyedRows are rows 21, 22, 26 and 27.
 func keyedRows(s Size) []Row { return []Row{localRow(s), expiryRow(s), sessionRow(s), pacerRow(s)} }
 
 // addSignals adds a workload for each way to wait for a queue, and returns those sides.
@@ -42,8 +41,10 @@ func (r *Row) addSignals(variant string, on func(workload.Signal) workload.Func)
 	return []string{byDescriptor, byWait, byChannel}
 }
 
+// localRow moves timers through ResetFrom, on a queue that has a channel. Lateness is measured as in
+// latenessRows, 300 times a round, in a select on C or in poll(2) on Fd.
 func localRow(s Size) Row {
-	r := Row{ID: "21", Title: "Package local against Timer.Reset and time.Sleep"}
+	r := Row{Name: "local", Title: "Package local against Timer.Reset and time.Sleep"}
 	n := s.count(1e4)
 	move := func(label, variant string, on onEngine, target report.Target) {
 		r.add(variant, localQueue, on(workload.Local))
@@ -66,9 +67,16 @@ func sessionWave(s Size) workload.Wave {
 	return workload.Wave{N: s.count(5e5), Lead: s.lead(1500 * time.Millisecond), Span: s.span(200 * time.Millisecond)}
 }
 
+// expiryRow has keys and values of 8 bytes. Set + delete is start + stop with a new key for each
+// timer. In the mass expiry, half of the keys come due in scattered order while a goroutine renews
+// one of the others every millisecond. A call counts from when it was due, so a millisecond of it
+// may be sleep.
+//
+// The libraries, and the map at ten times the size, take part in the first round only. go-zero is
+// its TimingWheel beside a mutex and a map. Otter expires keys once a second.
 func expiryRow(s Size) Row {
 	n, wave := s.count(1e6), sessionWave(s)
-	r := Row{ID: "22", Title: "Package expiry against a mutex, a map and time.AfterFunc, " + short(n) + " keys"}
+	r := Row{Name: "expiry", Title: "Package expiry against a mutex, a map and time.AfterFunc, " + short(n) + " keys"}
 	const atRest, churn, mass = "at-rest", "set-delete", "mass"
 	for _, side := range []string{expiryMap, std} {
 		r.add(atRest, side, workload.KeysAtRest(keyStores[side], n))
@@ -120,9 +128,12 @@ func (r *Row) addKeyGrowth(s Size, n int) {
 	compare("worst Set", workload.WorstCall, report.Nanoseconds)
 }
 
+// sessionRow has each request renew a session that stays. A client in another process sends on 16
+// connections for two seconds, from half a second before the first expiry, without waiting for
+// replies. Peak RSS is the server's, and is known on Linux only.
 func sessionRow(s Size) Row {
 	wave := sessionWave(s)
-	r := Row{ID: "26", Title: fmt.Sprintf("A TCP server at 5,000 requests a second, while %s of its %s sessions expire in %v",
+	r := Row{Name: "session-server", Title: fmt.Sprintf("A TCP server at 5,000 requests a second, while %s of its %s sessions expire in %v",
 		short(wave.N), short(2*wave.N), wave.Span)}
 	for _, side := range []string{expiryMap, std} {
 		r.add("", side, workload.SessionServer(keyStores[side], wave, 5000, s.span(2*time.Second)))

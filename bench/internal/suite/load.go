@@ -9,7 +9,6 @@ import (
 	"github.com/tickloop/tickloop/loop"
 )
 
-// loadRows are rows 18, 19, 23 and 24, whose targets hold for both backends.
 func loadRows(s Size) []Row {
 	return []Row{computingRow(s), shardsRow(s), idleResetRow(s), jobBurstRow(s)}
 }
@@ -27,8 +26,10 @@ func (r *Row) compareBothBackends(m measure, target report.Target) {
 	r.compare(m, wheel, std, target)
 }
 
+// computingRow arms the timers first. The goroutines that compute start 100 ms before the first is
+// due. The steady callbacks last for one second.
 func computingRow(s Size) Row {
-	r := Row{ID: "18", Title: "Median lateness beside goroutines that only compute"}
+	r := Row{Name: "beside-computing", Title: "Median lateness beside goroutines that only compute"}
 	add := func(variant, label string, computing int, c workload.Crowd) {
 		r.addEngines(variant, func(e workload.Engine) workload.Func {
 			return workload.CrowdLateness(e, c, workload.Computing(computing))
@@ -43,9 +44,11 @@ func computingRow(s Size) Row {
 	return r
 }
 
+// shardsRow makes the loop while GOMAXPROCS is 64, or 1, and then runs it on the machine's own
+// processors. The timers are embedded in one slice, which spreads them over every shard.
 func shardsRow(s Size) Row {
 	w := workload.Wave{N: s.count(3e5), Lead: s.lead(300 * time.Millisecond), Span: 15 * time.Millisecond, Order: workload.Scattered}
-	r := Row{ID: "19", Title: fmt.Sprintf("%s timers due over %v, on a loop made for 64 processors against one made for 1", short(w.N), w.Span)}
+	r := Row{Name: "shards", Title: fmt.Sprintf("%s timers due over %v, on a loop made for 64 processors against one made for 1", short(w.N), w.Span)}
 	for _, b := range []struct {
 		side    string
 		backend loop.Option
@@ -63,9 +66,11 @@ func shardsRow(s Size) Row {
 	return r
 }
 
+// idleResetRow gives each of two goroutines half of the residents, or a lone timeout of its own. A
+// lone timeout is started with Reset and stopped, on a loop that holds nothing else.
 func idleResetRow(s Size) Row {
 	n := s.count(3e5)
-	r := Row{ID: "23", Title: "Idle against time.Timer: Reset among " + short(n) + " to a random 60 to 70 s, and start + stop of a lone one"}
+	r := Row{Name: "idle-reset", Title: "Idle against time.Timer: Reset among " + short(n) + " to a random 60 to 70 s, and start + stop of a lone one"}
 	add := func(variant, label string, on onEngine) {
 		r.addBothBackends(variant, func(backend loop.Option) workload.Func { return on(workload.LoopIdle(backend)) }, on(workload.Std))
 		r.compareBothBackends(timeOf(label, variant, workload.CPU), times(1))
@@ -83,9 +88,11 @@ func idleResetRow(s Size) Row {
 	return r
 }
 
+// jobBurstRow has hourly jobs that share their first time, so a run includes planning the next. One
+// plain timer is due in each of the next 100 milliseconds.
 func jobBurstRow(s Size) Row {
 	n := s.count(1e5)
-	r := Row{ID: "24", Title: short(n) + " empty jobs due together, against as many time.AfterFunc"}
+	r := Row{Name: "job-burst", Title: short(n) + " empty jobs due together, against as many time.AfterFunc"}
 	on := func(burst workload.JobBurst) workload.Func {
 		return workload.TimersAfterJobs(burst, n, s.lead(500*time.Millisecond))
 	}

@@ -27,7 +27,7 @@ const (
 // 50 ms in each 100. There the other goroutines' work is counted too. 1,000 flows together send
 // every 20 µs, each with a fixed period and a random phase.
 func pacerRow(s Size) Row {
-	r := Row{ID: "27", Title: "A UDP pacer in one goroutine: one flow at 5,000 packets a second, and 1,000 flows at 50,000"}
+	r := Row{Name: "pacer", Title: "A UDP pacer in one goroutine: one flow at 5,000 packets a second, and 1,000 flows at 50,000"}
 	if runtime.GOOS != "linux" {
 		return r
 	}
@@ -85,7 +85,7 @@ func pacerRow(s Size) Row {
 //   - kcp-go keeps 2,000 idle sessions with its default settings, so each is updated every 100 ms.
 //     Its scheduler lets updates within 5 ms share a wake-up. The one on package local has that slack.
 func otherProgramsRow(s Size) Row {
-	r := Row{ID: "30", Title: "Other people's programs: a janitor, ttlcache, x/time/rate and kcp-go"}
+	r := Row{Name: "other-programs", Title: "Other people's programs: a janitor, ttlcache, x/time/rate and kcp-go"}
 	if runtime.GOOS != "linux" {
 		return r
 	}

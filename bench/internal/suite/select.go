@@ -7,12 +7,9 @@ import (
 	"strings"
 )
 
-// All returns every row: the targets, then the cliffs.
-func All(s Size) []Row { return append(Targets(s), Cliffs(s)...) }
-
 // A Filter holds comma-separated lists, in any letter case and spacing.
 type Filter struct {
-	// Rows takes IDs, ranges such as 1-5, and the words targets, cliffs and all.
+	// Rows takes names, IDs, ranges of IDs such as 1-5, and the words targets, cliffs and all.
 	Rows string
 	// Sides and Variants leave every trial in when empty. Variants does not affect rows without any.
 	Sides, Variants string
@@ -44,9 +41,12 @@ func items(list string) []string {
 }
 
 func selectRows(s Size, wanted []string) ([]Row, error) {
-	all, targets := All(s), len(Targets(s))
+	all, firstCliff := All(s), len(targets(s))
 	index := func(id string) int { return slices.IndexFunc(all, func(r Row) bool { return r.ID == id }) }
-	groups := map[string][]Row{"all": all, "targets": all[:targets], "cliffs": all[targets:]}
+	groups := map[string][]Row{"all": all, "targets": all[:firstCliff], "cliffs": all[firstCliff:]}
+	for i, r := range all {
+		groups[r.Name] = all[i : i+1]
+	}
 	chosen := map[string]bool{}
 	for _, item := range wanted {
 		group, ok := groups[item]
@@ -57,8 +57,7 @@ func selectRows(s Size, wanted []string) ([]Row, error) {
 			}
 			i, j := index(first), index(last)
 			if i < 0 || j < i {
-				return nil, fmt.Errorf("no row %q: want 1 to %s, c1 to %s, a range of them, targets, cliffs or all",
-					item, all[targets-1].ID, all[len(all)-1].ID)
+				return nil, fmt.Errorf("no row %q: want targets, cliffs, all, or names and numbers from -list -rows all", item)
 			}
 			group = all[i : j+1]
 		}

@@ -14,7 +14,9 @@ import (
 
 // A Row is a workload with everything that is measured and compared for it.
 type Row struct {
-	ID, Title   string
+	// ID is the row's place in [targetNames] or [cliffNames].
+	ID          string
+	Name, Title string
 	Trials      []Trial
 	Comparisons []report.Comparison
 }
@@ -52,9 +54,9 @@ func (s Size) lead(d time.Duration) time.Duration {
 	return max(time.Duration(float64(d)*s.Scale), s.span(d))
 }
 
-// Targets returns the numbered rows, in the order of their numbers.
-func Targets(s Size) []Row {
-	rows := slices.Concat(
+// targets returns the rows that are measured by default, in no order.
+func targets(s Size) []Row {
+	return slices.Concat(
 		costRows(s),
 		firingRows(s),
 		latenessRows(s),
@@ -68,8 +70,6 @@ func Targets(s Size) []Row {
 		keyedRows(s),
 		[]Row{durableRow(s), durableOperationsRow(s), dashboardRow(s)},
 	)
-	slices.SortFunc(rows, func(a, b Row) int { return report.CompareIDs(a.ID, b.ID) })
-	return rows
 }
 
 // The sides.

@@ -12,11 +12,13 @@ import (
 // dropIn is the side of package timers.
 const dropIn = "timers"
 
-// timersRows are rows 20 and 28.
 func timersRows(s Size) []Row { return []Row{timersRow(s), vegetaRow(s)} }
 
+// timersRow starts, stops and resets the timers of AfterFunc as costRows does. It does the same with
+// channel timers among 10,000 residents, and once more with every delay at 20 ms, where each needs a
+// wake-up. Sleep is measured as in latenessRows, 300 times a round.
 func timersRow(s Size) Row {
-	r := Row{ID: "20", Title: "Package timers against package time"}
+	r := Row{Name: "timers", Title: "Package timers against package time"}
 	cost := func(label, variant string, on onEngine, ours, peer workload.Engine, target report.Target) {
 		r.add(variant, dropIn, on(ours))
 		r.add(variant, std, on(peer))
@@ -63,8 +65,11 @@ func timersRow(s Size) Row {
 	return r
 }
 
+// vegetaRow copies vegeta v12.13.0 from the module cache to a temporary directory for each
+// measurement. It runs usetimers there or not, builds it, and lets it send for a second to a minimal
+// server on loopback. It needs the go command, and on first use the module proxy.
 func vegetaRow(s Size) Row {
-	r := Row{ID: "28", Title: "vegeta at 5,000 requests a second, moved to package timers and unchanged"}
+	r := Row{Name: "vegeta", Title: "vegeta at 5,000 requests a second, moved to package timers and unchanged"}
 	span := max(s.span(time.Second), 100*time.Millisecond)
 	r.add("", dropIn, workload.Vegeta(true, 5000, span))
 	r.add("", std, workload.Vegeta(false, 5000, span))

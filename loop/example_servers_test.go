@@ -280,7 +280,7 @@ func Example_severalLoops() {
 	// Output: 10 10
 }
 
-// This is the recipe of docs/servers.md for testing a timeout in fake time.
+// docs/testing.md points here for how to test a timeout in fake time.
 func TestSilentPeerIsDroppedInFakeTime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		l, err := loop.New() // inside the bubble

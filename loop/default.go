@@ -43,7 +43,7 @@ func bubbleLoop(bubble string) *Loop {
 	}
 	l := newDefault()
 	bubbleLoops[bubble] = weak.Make(l)
-	// A bubble holds its own timers, so this one keeps the loop for as long as the bubble lasts.
+	// A bubble keeps its Go timers alive until it ends. This one never fires, and keeps the loop alive too.
 	time.AfterFunc(math.MaxInt64, func() { runtime.KeepAlive(l) })
 	runtime.AddCleanup(l, forgetBubble, bubble)
 	return l
@@ -57,12 +57,13 @@ func forgetBubble(bubble string) {
 	}
 }
 
+// asResident configures a loop that is never closed: see engine.Config.
 func asResident(c *config) error {
 	c.Resident = true
 	return nil
 }
 
 func newDefault() *Loop {
-	l, _ := New(asResident) // a resident engine on Auto has no way to fail
+	l, _ := New(asResident) // cannot fail: a resident engine falls back to Wheel
 	return l
 }

@@ -23,7 +23,7 @@ type Loop struct {
 	isDefault bool
 	naps      bool // a short Sleep may bypass the engine
 
-	// What the engine calls for each type that begins with one of its timers.
+	// Each of these types embeds an engine timer. Its kind tells the engine how to fire it.
 	timers   engine.Kind[Timer]
 	sleepers engine.Kind[sleeper]
 	senders  engine.Kind[sender]
@@ -92,6 +92,6 @@ func (l *Loop) Shutdown(ctx context.Context) error {
 	if waitErr != nil {
 		return fmt.Errorf("loop: Shutdown gave up, %w", waitErr)
 	}
-	l.engine.WaitForReactor(ctx) // it runs none of the user's callbacks by now, so being slow is no failure
+	l.engine.WaitForReactor(ctx) // the user's callbacks have all returned, so it is no error if ctx ends here
 	return closeErr
 }

@@ -101,9 +101,9 @@ func WithWorkers(n int) Option {
 	}
 }
 
-// WithSlack lets every timer be up to d late where that shares a wake-up with another; 0 merges
-// none, and no more than a minute is ever used. By default a timer's allowance is a thousandth
-// of its delay, and 1 ms at most. A delay of zero or less has none.
+// WithSlack lets a timer fire up to d late if it can then share a wake-up with another timer.
+// With 0, no timer is delayed. More than a minute counts as a minute. By default a timer's slack
+// is a thousandth of its delay, and 1 ms at most. A delay of zero or less has no slack.
 func WithSlack(d time.Duration) Option {
 	return func(c *config) error {
 		if d < 0 {

@@ -41,6 +41,7 @@ func (s *sender) startAfter(c chan time.Time, delay, period time.Duration) (repl
 	return s.start(c, engine.After(now, delay), now, period)
 }
 
+// start replaces the current arming, and reports whether its value had yet to be received.
 func (s *sender) start(c chan time.Time, when, now int64, period time.Duration) (replaced bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -27,7 +27,7 @@ type Stats struct {
 	IdleCloses  uint64 // connections that their idle timeout closed
 
 	Overdue  time.Duration // how long the oldest due timer or job has waited; it grows during a stall
-	Lateness Histogram     // from each deadline to the start of its callback; after a quick one, up to 8 share a clock reading
+	Lateness Histogram     // from each deadline to the start of its callback; in a burst of quick callbacks, up to 8 share one reading of the clock
 
 	// BlockedBy names the callback that due timers are waiting for, by its function, its handler's
 	// type or its job. That is an inline callback; at the limit of [WithWorkers], the callback that

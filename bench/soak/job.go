@@ -56,10 +56,14 @@ func (s *soak) startJob(i int, random *rand.Rand) {
 	if random.IntN(2) == 0 {
 		b.anchor = first.Round(0)
 		j.job, err = s.loop.Schedule(trigger.Must(trigger.Every(period, trigger.Start(b.anchor))), s.wrapJob(j.run))
-	} else if j.job, err = s.loop.Every(period, s.wrapJob(j.run)); err == nil {
-		b.anchor = j.job.Next()
+	} else {
+		j.job, err = s.loop.Every(period, s.wrapJob(j.run))
+		if err == nil {
+			b.anchor = j.job.Next()
+		}
 	}
-	if j.mustSucceed(err); err == nil {
+	j.mustSucceed(err)
+	if err == nil {
 		s.liveJobs[i].Store(j)
 	}
 }

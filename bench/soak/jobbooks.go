@@ -54,7 +54,8 @@ func (b *jobBooks) enter(scheduled, now time.Time) violation {
 func (b *jobBooks) refused() violation {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.asked--; b.asked < 0 {
+	b.asked--
+	if b.asked < 0 {
 		return violated(doubled, "a run was neither a new occurrence nor an accepted RunNow")
 	}
 	return violation{}

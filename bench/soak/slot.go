@@ -49,7 +49,8 @@ func (s *slot) check(v violation) {
 
 func (s *slot) init(inline bool) {
 	var opts []loop.TimerOption
-	if s.inline = inline; inline {
+	s.inline = inline
+	if inline {
 		opts = []loop.TimerOption{loop.Inline()}
 	}
 	switch subject := s.subject.(type) {

@@ -46,7 +46,8 @@ func run(ctx context.Context, c config, out io.Writer) (err error) {
 	s := &soak{config: c, out: out, began: time.Now()}
 	s.sound, s.fail = context.WithCancelCause(context.Background())
 	defer s.fail(nil)
-	if s.loop, err = s.newLoop(); err != nil {
+	s.loop, err = s.newLoop()
+	if err != nil {
 		return err
 	}
 	defer s.loop.Close()
@@ -68,7 +69,8 @@ func run(ctx context.Context, c config, out io.Writer) (err error) {
 		s.drainKeys,
 		func() { s.close(atStart) },
 	} {
-		if step(); s.sound.Err() != nil {
+		step()
+		if s.sound.Err() != nil {
 			return context.Cause(s.sound)
 		}
 	}

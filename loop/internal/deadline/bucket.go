@@ -25,7 +25,7 @@ type bucket struct {
 	id         uint32
 	stage      stage
 	inOrder    bool   // the deadlines ascend, and none has been moved or awaits Postpone
-	exact      bool   // a split made it, and no entry has been moved since, so first, last and slack hold
+	exact      bool   // a split made it, and no entry has been moved since, so first, last and slack bound every entry
 	lazy       bool   // it has held a Lazy entry
 	slack      uint16 // while inOrder or exact, no entry has less
 
@@ -33,7 +33,7 @@ type bucket struct {
 	floor int64 // how far a move in place may lower first
 	last  int64 // only an entry that has been moved in place is later
 
-	end      int64    // the end of the range of deadlines that it takes in, while *cached is this bucket
+	end      int64    // while the bucket is in Store.open, it takes new deadlines before this
 	sizedFor int      // the count up to which checkAt leaves enough time to sort it
 	cached   **bucket // its slot in Store.open, or nil
 
@@ -53,15 +53,17 @@ func (b *bucket) denseWithin(d int64) bool {
 	return b.count >= many && (b.last-b.first)/int64(b.count) <= d/many
 }
 
-// spoiltBy reports whether e is a small step back in a long ascending run, and so should start another
-// bucket. Callers read the clock before they lock, so even equal timeouts take such steps. A longer
-// step is no reason: many buckets that overlap cost more to merge than one does to sort.
+// spoiltBy reports whether b is long and in order, and e is slightly earlier than its last entry.
+// Then e should start a new bucket, so that b needs no sorting. This happens even with equal
+// timeouts, because callers read the clock before they lock. An entry that is much earlier joins b:
+// merging many overlapping buckets costs more than sorting one.
 func (b *bucket) spoiltBy(e *Entry) bool {
 	const longRun = 16
 	return b.inOrder && e.key < b.last && b.count >= longRun && b.last-e.key < e.key-b.first
 }
 
-// expect keeps every summary but first, which is also a key, true of an entry about to be appended.
+// expect updates last, slack, inOrder and lazy for e, which is about to be appended. The caller
+// updates first, since the bucket's place in an index or heap depends on it.
 func (b *bucket) expect(e *Entry) {
 	if b.count == 0 {
 		b.inOrder, b.slack, b.last = true, math.MaxUint16, e.key

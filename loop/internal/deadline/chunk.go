@@ -70,10 +70,10 @@ func (c *chunk) unset(e *Entry) {
 type arena struct {
 	chunks  registry[chunk]
 	buckets registry[bucket]
-	// owners has each chunk's bucket. It is dense enough to stay in the cache, as chunks are not.
+	// owners maps a chunk's ID to its bucket's ID. Unlike the chunks, it is small enough to stay in the cache.
 	owners     []uint32
 	spare      *chunk // empty, and still registered: steady work frees one and needs one in turn
-	prefetched int64  // gives the loads in prefetch a use
+	prefetched int64  // keeps the compiler from removing the loads in prefetch
 }
 
 func (s *arena) chunkOf(e *Entry) *chunk   { return s.chunks.byID[e.place>>slotBits] }
@@ -109,8 +109,10 @@ func (s *arena) popFront(b *bucket) *Entry {
 	c := b.head
 	e := c.slots[c.lo]
 	c.unset(e)
-	if b.count--; c.live == 0 {
-		if s.dropChunk(b, c); b.head != nil {
+	b.count--
+	if c.live == 0 {
+		s.dropChunk(b, c)
+		if b.head != nil {
 			s.prefetch(b.head)
 		}
 	}
@@ -179,10 +181,11 @@ func (s *arena) compact(b *bucket, c *chunk) {
 	s.dropChunk(b, c.next)
 }
 
-// insertChunk lists an empty chunk, to be filled starting from the given slot.
+// insertChunk adds an empty chunk to b between prev and next, to be filled from the given slot.
 func (s *arena) insertChunk(b *bucket, prev, next *chunk, start uint8) *chunk {
 	c := s.spare
-	if s.spare = nil; c == nil {
+	s.spare = nil
+	if c == nil {
 		var id uint32
 		c, id = s.chunks.get()
 		c.id, s.owners = id, grown(s.owners, id)

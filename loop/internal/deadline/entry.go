@@ -22,7 +22,7 @@ type Entry struct {
 
 	// Lazy asks the store to call Config.Postpone before it trusts the deadline.
 	Lazy bool
-	// Flags is the owner's. It lives in this struct's padding to keep a timer at 48 bytes.
+	// Flags is for the caller's use. It lives in this struct's padding to keep a timer at 48 bytes.
 	Flags uint8
 }
 

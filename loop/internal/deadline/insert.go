@@ -7,7 +7,7 @@ import (
 )
 
 const (
-	// Buckets are 1<<shift wide, where 1<<(shift+spanBits) is just over their distance.
+	// A bucket is 1<<shift nanoseconds wide: between an eighth and a quarter of its distance from now.
 	spanBits = 3
 	minShift = 14
 	shifts   = 64 - spanBits - minShift
@@ -46,7 +46,7 @@ func (s *Store) insert(e *Entry, now int64) {
 	}
 }
 
-// reindex makes sure that b comes up in time for its entry e, and for its own size.
+// reindex moves b's check time earlier, because its entry e is earlier than the rest or b has grown.
 func (s *Store) reindex(b *bucket, e *Entry, now int64) {
 	s.index.remove(b)
 	if e.key < b.first {
@@ -65,7 +65,8 @@ func (s *Store) addToIndex(b *bucket, now int64) {
 		b.sizedFor = 2 * b.count
 		b.checkAt -= min(int64(b.sizedFor)*s.config.SortTimePerEntry, max(b.first-now, 0)/2)
 		if s.config.TickBefore != nil && b.front().Lazy {
-			if b.checkAt = s.config.TickBefore(b.checkAt); b.checkAt <= now {
+			b.checkAt = s.config.TickBefore(b.checkAt)
+			if b.checkAt <= now {
 				b.checkAt = b.first
 			}
 		}

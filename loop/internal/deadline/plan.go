@@ -32,7 +32,8 @@ func (s *Store) Plan() Plan {
 	return plan
 }
 
-// mergeSorted merges into plan the buckets at and below heap position i that begin by its limit.
+// mergeSorted merges into plan each sorted bucket whose first deadline is within plan.Limit. It visits
+// the subtree of the heap that starts at position i.
 func (s *Store) mergeSorted(plan Plan, i int) Plan {
 	if i >= len(s.sorted) || s.sorted[i].first > plan.Limit {
 		return plan

@@ -6,7 +6,8 @@ import (
 
 const (
 	maxSplitBits = 8
-	// childCount is about how many entries a child gets. A bucket and its first chunk weigh as much as eight timers.
+	// childCount is about how many entries a child gets. Smaller children would waste memory: a
+	// bucket and its first chunk take as much as eight timers.
 	childCount = Batch / 2
 )
 
@@ -68,6 +69,7 @@ func (s *Store) movedPast(b *bucket, e *Entry, now int64) bool {
 	return e.key > b.last
 }
 
+// refresh sets e.key to the true deadline of an entry that is lazy or may have been extended.
 func (s *Store) refresh(e *Entry, now int64) {
 	if e.freeze() {
 		// Extend records no delay, but that was at least the time still to go.
@@ -78,6 +80,7 @@ func (s *Store) refresh(e *Entry, now int64) {
 	}
 }
 
+// endSplit puts the children of the split in progress, if there is one, in the index.
 func (s *Store) endSplit(now int64) {
 	if s.split.parent == nil {
 		return

@@ -2,8 +2,8 @@ package deadline
 
 import "weak"
 
-// registry hands out values with small numbers, which take half the room of a pointer and mean
-// nothing to the collector. No value has the number 0.
+// registry allocates values and gives each a small ID. An ID takes half the room of a pointer, and
+// the collector does not have to follow it. No value has the ID 0.
 type registry[T any] struct {
 	byID    []*T
 	freeIDs []uint32
@@ -47,7 +47,8 @@ const maxKept = 32
 func (r *recycler[T]) get() *T {
 	stack := &r.kept
 	if len(*stack) == 0 {
-		if stack = r.overflow.Value(); stack == nil || len(*stack) == 0 {
+		stack = r.overflow.Value()
+		if stack == nil || len(*stack) == 0 {
 			return new(T)
 		}
 	}
@@ -60,7 +61,8 @@ func (r *recycler[T]) get() *T {
 func (r *recycler[T]) put(value *T) {
 	stack := &r.kept
 	if len(*stack) >= maxKept {
-		if stack = r.overflow.Value(); stack == nil {
+		stack = r.overflow.Value()
+		if stack == nil {
 			stack = new([]*T)
 			r.overflow = weak.Make(stack)
 		}

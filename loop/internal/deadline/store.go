@@ -25,8 +25,8 @@ type Config struct {
 	Slack slack.Rule
 	// SortTimePerEntry is how much earlier a large bucket is checked, for each entry in it.
 	SortTimePerEntry int64
-	// TickBefore, if set, rounds a time down to one at which the caller wakes anyway while it
-	// has Lazy entries. Those get no wake-up of their own for being put in order.
+	// TickBefore, if set, rounds a time down to a periodic wake-up that the caller has anyway.
+	// Lazy entries are sorted at those times, so that sorting them needs no extra wake-up.
 	TickBefore func(t int64) int64
 	// Postpone returns the true deadline of a Lazy entry, if that is later than e.When().
 	Postpone func(e *Entry, now int64) int64
@@ -135,7 +135,8 @@ func (s *Store) Remove(e *Entry) (wasDue bool) {
 		return false
 	}
 	c.unset(e)
-	if b.count--; c.live <= sparse {
+	b.count--
+	if c.live <= sparse {
 		s.arena.compact(b, c)
 	}
 	switch {

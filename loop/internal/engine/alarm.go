@@ -14,15 +14,19 @@ import (
 // alarm holds the time of the reactor's next wake-up, and decides which goroutine is the reactor.
 // Any goroutine can bring the wake-up forward.
 //
-// The reactor never sleeps through a timer. A caller that arms one publishes its shard's next check,
-// and then reads at (wakeBy). The reactor writes at (prepareSleep), and then reads what is
-// published (plan). Atomics are sequentially consistent, so either the reactor's plan covers the
-// timer, or the caller sees that the reactor is going to sleep and lowers at itself. From
-// prepareSleep to the next wake-up, at is only lowered, under mu, so neither undoes the other.
+// The reactor must not sleep through a timer that is armed while it is going to sleep. Each side
+// writes first and reads second:
+//
+//	caller    writes its shard's nextCheck, then reads alarm.at (in wakeBy)
+//	reactor   writes alarm.at (in prepareSleep), then reads each nextCheck (in plan)
+//
+// Atomics are sequentially consistent, so at least one side sees the other's write. Either the
+// reactor's plan covers the timer, or the caller lowers alarm.at itself. Until the next wake-up,
+// alarm.at is only ever lowered, under mu, so neither side undoes the other's change.
 type alarm struct {
 	engine *Engine
 	poller poller.Poller
-	at     yieldsync.Int64
+	at     yieldsync.Int64 // the next wake-up, Never, or awake
 	ended  chan struct{} // closed once closed is set and nobody is the reactor
 
 	mu     yieldsync.Mutex // guards the rest, and serialises poller.Arm
@@ -35,7 +39,8 @@ type alarm struct {
 	armFailures Throttle
 }
 
-// awake, in alarm.at, is earlier than any deadline: the reactor will plan again before it sleeps.
+// awake is the value of alarm.at while the reactor works. It is earlier than any deadline, so
+// callers leave the alarm alone. The reactor will see their timers before it sleeps.
 const awake = math.MinInt64
 
 // retryDelay is how long after a wake-up a second one is set while processors are contended.
@@ -101,6 +106,7 @@ func (a *alarm) isDue() bool {
 	return at != deadline.Never && time.Duration(at-a.engine.Now())-a.poller.MaxEarly() <= a.engine.config.Spin
 }
 
+// spin busy-waits until the wake-up's exact time.
 func (a *alarm) spin() {
 	e := a.engine
 	alone := e.config.Spin > 0 && runtime.GOMAXPROCS(0) == 1

@@ -17,8 +17,8 @@ func (e *Engine) Context() context.Context { return e.ctx }
 func (e *Engine) Refusing() bool { return e.refusing.Load() }
 
 // Hold keeps Wait from returning until Release is called. It is for work that a client does
-// outside a callback. It has that effect only before Refuse ends, from a running callback, or
-// under another Hold.
+// outside a callback. Call it while Wait cannot have returned yet: before Refuse ends, from a
+// running callback, or under another Hold.
 func (e *Engine) Hold() { e.unfinished.Add(1) }
 
 // Release undoes one Hold.

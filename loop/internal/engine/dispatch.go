@@ -60,7 +60,7 @@ func (d *dispatcher) Take() (call, bool) {
 	return call{}, false
 }
 
-// nthMember counts round a set that is not empty.
+// nthMember returns member number n of a set that is not empty. It wraps around after the last.
 func nthMember(set shardSet, n int) int {
 	for range n % bits.OnesCount64(set) {
 		set &= set - 1
@@ -68,8 +68,9 @@ func nthMember(set shardSet, n int) int {
 	return bits.TrailingZeros64(set)
 }
 
-// earliestShard keeps due timers in order while they wait for a worker. It reads every ready
-// shard, but only at the worker limit, where the callbacks set the pace.
+// earliestShard returns the ready shard whose first due timer is the oldest, so that timers which
+// wait for a worker start in order. It reads every ready shard. That is affordable because it is
+// called only at the worker limit, where the callbacks take far longer.
 func (q *Queue) earliestShard(ready shardSet) (first *shard, when int64) {
 	first, when = q.shards[0], anyDeadline
 	for i := range members(ready) {
@@ -125,7 +126,8 @@ func (c call) run(report func(*Engine, *Panic, ...slog.Attr)) (returned bool) {
 // watermark, past which another shard may yet produce an earlier timer, and when the clock reaches
 // until. It reports whether due timers are left.
 func (q *Queue) runDue(watermark, until int64) (left bool) {
-	// Only advance adds to these due lists, so a time in the tree can be too early but not too late.
+	// While this runs, other goroutines can remove timers from the due lists but cannot add any.
+	// So a time in the tree can be too early, which take detects, but never too late.
 	for i := range members(q.ready.Load()) {
 		q.firstDues.Set(i, q.shards[i].firstDue.Load())
 	}
@@ -139,7 +141,8 @@ func (q *Queue) runDue(watermark, until int64) (left bool) {
 			return true
 		}
 		if c, ok := s.take(when, now); ok {
-			if ran = true; c.run((*Engine).reportPanicLater) {
+			ran = true
+			if c.run((*Engine).reportPanicLater) {
 				s.finish(c.timer, c.slot)
 			}
 		}

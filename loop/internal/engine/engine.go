@@ -12,8 +12,13 @@
 //
 // A Worker or Job timer with no delay skips the reactor: see Timer.Enqueue.
 //
-// Locks are taken in this order: a client's own, one shard outside the Internal queue, the idle
-// clock's, one shard of the Internal queue, the alarm's.
+// Locks are taken in this order:
+//
+//  1. a client's own lock;
+//  2. one shard of any queue but Internal;
+//  3. the idle clock's lock;
+//  4. one shard of the Internal queue;
+//  5. the alarm's lock.
 package engine
 
 import (
@@ -138,14 +143,15 @@ func New(c Config) (*Engine, error) {
 	e.Hold() // until Refuse
 
 	e.Internal = newQueue(e, min(c.Shards, 8), 0) // it holds few timers, and each shard's store takes memory
-	for _, q := range [...]**Queue{&e.System, &e.Inline, &e.Worker, &e.Job} {
-		*q = newQueue(e, c.Shards, c.Slack)
-	}
+	e.System = newQueue(e, c.Shards, c.Slack)
+	e.Inline = newQueue(e, c.Shards, c.Slack)
+	e.Worker = newQueue(e, c.Shards, c.Slack)
+	e.Job = newQueue(e, c.Shards, c.Slack)
 	e.pool = pool.New((*dispatcher)(e), c.Workers, e.warnSaturated)
 	return e, nil
 }
 
-// openPoller also settles what Auto means.
+// openPoller returns the poller for the configured backend. It replaces Auto by the backend chosen.
 func (e *Engine) openPoller() (poller.Poller, error) {
 	c := &e.config
 	if e.Fake() {
@@ -168,12 +174,14 @@ func (e *Engine) openPoller() (poller.Poller, error) {
 	return poller.NewPortable(e.serve), nil
 }
 
-// refusedBySandbox covers ENOSYS too, which is an ErrUnsupported.
+// refusedBySandbox reports whether err means that a system call is forbidden or missing. ENOSYS
+// matches ErrUnsupported.
 func refusedBySandbox(err error) bool {
 	return errors.Is(err, errors.ErrUnsupported) || errors.Is(err, syscall.EPERM) || errors.Is(err, syscall.EACCES)
 }
 
-// Start puts a goroutine to wait on the descriptors, if there are any.
+// Start starts the goroutine that waits on the Epoll backend's descriptors. A resident engine
+// starts one only when a wake-up is near.
 func (e *Engine) Start() {
 	if e.config.Backend == Epoll && !e.config.Resident && !e.Fake() {
 		go e.serve()
@@ -201,6 +209,6 @@ func (e *Engine) OnWallEvent(f func()) { e.onWallEvent = f }
 // errors.ErrUnsupported it has to poll the clock instead.
 func (e *Engine) WatchWall(when time.Time) error { return e.alarm.poller.WatchWall(when) }
 
-// AlignLazySorting sets a function that rounds a time down to one at which the engine wakes
-// anyway while it has lazy timers. Sorting those then needs no wake-up of its own.
+// AlignLazySorting lets lazy timers be sorted during the idle clock's ticks, so that sorting needs
+// no wake-up of its own. tickBefore rounds a time down to such a tick.
 func (e *Engine) AlignLazySorting(tickBefore func(when int64) int64) { e.tickBefore = tickBefore }

@@ -26,9 +26,9 @@ type Behavior[T any] struct {
 
 // Kind is a type that begins with a Timer, registered with one engine.
 //
-// A Timer holds no callback and no pointer to its owner, only the number of its kind. Either
-// would take a loop.Timer from 48 bytes of heap to 64. The price is the conversion in ownerOf,
-// which NewKind's check of the layout and Bind's signature make sound.
+// A Timer holds only the number of its kind. A callback or a pointer to its owner would grow a
+// loop.Timer from 48 bytes of heap to 64. So ownerOf converts a *Timer to its owner's type. That is
+// safe because NewKind checks that the Timer is the first field, and Bind accepts only a *T.
 type Kind[T any] struct {
 	flags uint8
 	lazy  bool

@@ -15,7 +15,7 @@ import (
 type Queue struct {
 	engine *Engine
 	slack  slack.Rule
-	shards []*shard // each a small object: the collector follows every timer's pointer to it, and marks those faster
+	shards []*shard // allocated one by one: every timer points to its shard, and the collector marks small objects faster
 
 	// These belong to the reactor.
 	nextChecks mintree.Tree // each shard's nextCheck, unless the shard is in changed
@@ -70,8 +70,8 @@ func (q *Queue) nearShards(now int64) (near shardSet, later int64) {
 // with an earlier deadline is still waiting. That is now, unless a batch ran out.
 func (q *Queue) advance(now int64) (watermark int64) {
 	near, _ := q.nearShards(now)
-	// Workers start their callbacks side by side, so exact order shows only at their limit,
-	// which this batch may reach.
+	// Callbacks on workers start in parallel, so their exact order matters only if this batch could
+	// reach the worker limit.
 	exact := !q.onWorkers() || q.engine.pool.Workers()+deadline.Batch+deadline.MaxSifted >= q.engine.config.Workers
 	watermark = now
 	for i := range members(near) {
@@ -104,7 +104,7 @@ const sortTime = time.Microsecond
 func (q *Queue) newStore() *deadline.Store {
 	e := q.engine
 	return deadline.New(deadline.Config{
-		Wheel: e.config.Backend == Wheel && q != e.Internal, // a tree is smaller
+		Wheel: e.config.Backend == Wheel && q != e.Internal, // Internal has few timers, and an empty tree is smaller than a wheel
 		Slack: q.slack,
 		// Every shard may have as much to sort at the same moment.
 		SortTimePerEntry: int64(sortTime) * int64(len(q.shards)),

@@ -33,8 +33,9 @@ type reports struct {
 	saturations Throttle
 }
 
-// Recovered must be called from the deferred function that recovered value. Once the panic
-// handler has panicked, which is its way to crash the program, Recovered panics again.
+// Recovered describes a panic. Call it from the deferred function that recovered value, so that the
+// stack is the panic's. A panic handler crashes the program by panicking. After it has done so,
+// Recovered panics again, so that no outer recover stops the crash.
 func (e *Engine) Recovered(value any) *Panic {
 	if value != nil && e.reports.crashing.Load() {
 		panic(value)

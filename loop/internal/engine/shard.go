@@ -17,9 +17,12 @@ import (
 //	due        in the store's due list       advance or enqueue put it here; take starts its callback
 //	deferred   flagged, outside the store    it came due while running; finish makes it due again
 //
-// A lazy timer goes back from due to waiting if take finds it postponed. Independently of all that,
-// a timer is running from take, some steps before its callback begins, to finish. Only moving a
-// waiting timer later can do without the lock: see deadline.Entry.Extend.
+// A lazy timer goes back from due to waiting if take finds that its deadline has moved.
+//
+// Running is a separate flag, since a callback may arm its own timer. take sets it shortly before
+// the callback begins, and finish clears it.
+//
+// The one step that needs no lock is moving a waiting timer later: see deadline.Entry.Extend.
 const (
 	running uint8 = 1 << iota
 	deferred
@@ -30,7 +33,7 @@ const (
 )
 
 // shard is a share of a queue's timers. mu guards its fields and the entries of its timers.
-// No code of a user's is called under it.
+// User code is never called under it.
 type shard struct {
 	// These are constant. Callers read them before they lock, so they have a cache line to themselves.
 	// The padding here and below is for 64-bit systems.
@@ -74,20 +77,27 @@ type stopWaiter struct {
 
 func (s *shard) isPending(t *Timer) bool { return t.entry.Stored() || s.isDeferred(t) }
 
-// isDeferred is false once closed: close does not clear the flag.
+// isDeferred reports whether t came due while it was running. It also checks closed, because close
+// does not visit such timers to clear their flag.
 func (s *shard) isDeferred(t *Timer) bool { return t.entry.Flags&deferred != 0 && !s.closed }
 
+// armAndUnlock makes t wait for when, whatever its state. The caller has locked the shard.
 func (s *shard) armAndUnlock(t *Timer, when, now int64) (wasPending bool) {
 	if s.store == nil && !s.openStore() {
 		s.mu.Unlock()
 		return false
 	}
 	if e := &t.entry; !e.Stored() {
-		wasPending = e.Flags&deferred != 0 && s.stopLocked(t)
+		if e.Flags&deferred != 0 {
+			wasPending = s.stopLocked(t)
+		}
 		s.pending++
 		s.store.Add(e, when, now)
-	} else if wasPending = true; s.store.Move(e, when, now) {
-		s.publishDue()
+	} else {
+		wasPending = true
+		if wasDue := s.store.Move(e, when, now); wasDue {
+			s.publishDue()
+		}
 	}
 	if s.store.NextCheck() >= s.nextCheck.Load() && !s.engine.alarm.after(when) {
 		s.mu.Unlock() // the usual case: the reactor wakes in time already
@@ -296,8 +306,9 @@ func (s *shard) finishLocked(t *Timer, slot int32) {
 	}
 }
 
-// stopOrAddWaiter stops t if it is not running. If it is, finish stops it instead: t cannot start
-// again before then, and StopWait so ends at most the one arming that it can report.
+// stopOrAddWaiter stops t if it is not running. Otherwise it returns a waiter, and finish stops t
+// when the callback returns. Stopping t both now and then could cancel two armings, and StopWait
+// can report only one.
 func (s *shard) stopOrAddWaiter(t *Timer) (stopped bool, w *stopWaiter) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -352,7 +363,8 @@ func (s *shard) close(hold bool) {
 	s.store, s.closed, s.pending, s.deferred = nil, true, 0, 0
 	s.firstDue.Store(deadline.Never)
 	s.queue.ready.And(^(1 << s.number))
-	if s.holdsRunning = hold; hold {
+	s.holdsRunning = hold
+	if hold {
 		s.engine.unfinished.Add(int64(s.running.len()))
 	}
 }

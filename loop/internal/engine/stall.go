@@ -13,7 +13,7 @@ const stallThreshold = 500 * time.Millisecond
 // callbacks do, and for one threshold after, so it wakes no idle process.
 type stallWatch struct {
 	since    atomic.Int64 // one more than when the reactor began running inline callbacks, or 0
-	armed    atomic.Bool
+	armed    atomic.Bool  // the Go timer is set
 	counted  atomic.Int64 // the value of since for the last stall that was counted
 	count    atomic.Uint64
 	warnings Throttle
@@ -26,6 +26,7 @@ func (w *stallWatch) woke(late time.Duration) {
 	}
 }
 
+// enter records that the reactor begins to run inline callbacks, and leave that it has finished.
 func (w *stallWatch) enter(e *Engine, now int64) {
 	w.since.Store(now + 1)
 	if !w.armed.Load() && !w.armed.Swap(true) {
@@ -37,7 +38,8 @@ func (w *stallWatch) leave() { w.since.Store(0) }
 
 func (w *stallWatch) checkAfter(e *Engine, d time.Duration) { time.AfterFunc(d, func() { w.check(e) }) }
 
-// check clears armed and then reads since, and enter does the reverse, so one of them goes on watching.
+// check warns if the reactor has been in inline callbacks for too long. It clears armed and then
+// reads since, while enter sets since and then reads armed. So if they race, one of them sets the timer.
 func (w *stallWatch) check(e *Engine) {
 	w.armed.Store(false)
 	since := w.since.Load()

@@ -35,7 +35,8 @@ func (p *Pool[T]) Waited(wait time.Duration) {
 	// Waiting for other workers does not count. Otherwise two pools would keep each other contended.
 	wait = min(wait, time.Since(gotime.Start)-time.Duration(lastHandOver.Load()))
 	if wait >= longWait {
-		p.longSlicesUntil.Store(max(int64(time.Since(p.made)+min(wait, longestContention)), p.longSlicesUntil.Load()))
+		until := time.Since(p.made) + min(wait, longestContention)
+		p.longSlicesUntil.Store(max(int64(until), p.longSlicesUntil.Load()))
 	}
 }
 

@@ -40,7 +40,7 @@ type Pool[T any] struct {
 	longSlicesUntil atomic.Int64 // counted from made; 0 once that time has passed
 
 	_     [64]byte
-	state yieldsync.Int64  // three counts: all workers, those starting, and those searching
+	state yieldsync.Int64  // packs three counts, so that they change together: all workers, those starting, and those searching
 	solo  yieldsync.Uint64 // the number of the current Solo
 	_     [48]byte
 }
@@ -126,11 +126,13 @@ type Solo struct {
 // EndSolo ends every Solo granted so far, and returns a new one for the caller to grant.
 //
 // A solo worker stops being free and then reads the number. The caller writes the number and then
-// spawns. So either that worker calls Wake itself, or no later Wake takes it for a free worker.
+// spawns. So either the worker sees that its Solo has ended and calls Wake itself, or the caller
+// sees that the worker is no longer free.
 func (p *Pool[T]) EndSolo() Solo { return Solo{number: p.solo.Add(1)} }
 
 func (p *Pool[T]) isSolo(s Solo, elapsed time.Duration) bool {
-	return max(elapsed, 0) < s.For && p.solo.Load() == s.number // past 2157, elapsed follows the wall clock
+	// elapsed can be negative if the date is past 2157, since Go then has no monotonic clock.
+	return max(elapsed, 0) < s.For && p.solo.Load() == s.number
 }
 
 // Join is ForceSpawn with the calling goroutine as the new worker. It returns when that worker

@@ -55,10 +55,11 @@ func Explore(t *testing.T, bound int, scenario func(t *testing.T, o *Order)) (or
 // choice is which of several goroutines took a step.
 type choice struct{ taken, of int }
 
-// nextChoices counts on, depth first.
+// nextChoices returns the choices that begin the next order, in a depth-first search.
 func nextChoices(choices []choice) (next []choice, ok bool) {
 	for i := len(choices) - 1; i >= 0; i-- {
-		if choices[i].taken++; choices[i].taken < choices[i].of {
+		choices[i].taken++
+		if choices[i].taken < choices[i].of {
 			return choices[:i+1], true
 		}
 	}
@@ -67,7 +68,8 @@ func nextChoices(choices []choice) (next []choice, ok bool) {
 
 var active atomic.Pointer[Order]
 
-// exploring returns nil outside the bubble too, where the clock has a monotonic reading.
+// exploring returns the order being played. It returns nil if there is none, or if the caller is
+// outside its bubble.
 func exploring() *Order {
 	o := active.Load()
 	if o == nil {
@@ -141,7 +143,8 @@ func (o *Order) Until(ready func() bool) {
 		}
 		return
 	}
-	if o.steps++; o.steps > maxSteps {
+	o.steps++
+	if o.steps > maxSteps {
 		panic("yieldsync: livelock\n" + o.describe())
 	}
 	g.ready = ready
@@ -180,7 +183,8 @@ func (o *Order) choose(current *goroutine) *goroutine {
 			runnable = append(runnable, g)
 		}
 	}
-	if o.runnable = runnable; len(runnable) == 0 {
+	o.runnable = runnable
+	if len(runnable) == 0 {
 		return nil
 	}
 	if len(runnable) == 1 || !mayDepart {
@@ -193,7 +197,8 @@ func (o *Order) choose(current *goroutine) *goroutine {
 	if c.of != len(runnable) {
 		panic("yieldsync: the scenario did not repeat itself\n" + o.describe())
 	}
-	if o.made++; c.taken > 0 {
+	o.made++
+	if c.taken > 0 {
 		o.departuresLeft--
 	}
 	return runnable[c.taken]
@@ -201,14 +206,16 @@ func (o *Order) choose(current *goroutine) *goroutine {
 
 func (g *goroutine) canRun() bool { return g.ready == nil || g.ready() }
 
-// switchTo gives up the ownership of o.
+// switchTo lets next run, or the scenario's own goroutine if next is nil. The caller must not touch
+// o until its own turn comes again.
 func (o *Order) switchTo(next *goroutine) {
 	if o.racing && o.running != nil && next != nil {
 		s := contextSwitch{from: o.running.number, to: next.number}
 		runtime.Callers(3, s.stack[:])
 		o.switches = append(o.switches, s)
 	}
-	switch o.running = next; {
+	o.running = next
+	switch {
 	case next == nil:
 		o.settled <- struct{}{}
 	case next.body == nil:
@@ -235,7 +242,8 @@ func (o *Order) describe() string {
 		place := "its end"
 		for frames, more := runtime.CallersFrames(s.stack[:]), true; more; {
 			var f runtime.Frame
-			if f, more = frames.Next(); strings.Contains(f.Function, "/loop") && !strings.Contains(f.Function, "/yieldsync.") {
+			f, more = frames.Next()
+			if strings.Contains(f.Function, "/loop") && !strings.Contains(f.Function, "/yieldsync.") {
 				place = fmt.Sprintf("%s:%d", path.Base(f.File), f.Line)
 				break
 			}

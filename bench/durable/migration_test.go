@@ -192,6 +192,29 @@ func TestAMigrationKeepsLargeAndUnreadableRows(t *testing.T) {
 	})
 }
 
+func TestAMigrationRefusesToBreakWhatRefersToTheJobs(t *testing.T) {
+	onBoth(t, func(f *fixture) {
+		f.loadGolden("v1-released")
+		if f.Driver == sqlite {
+			f.Source += "?_pragma=foreign_keys(ON)"
+		}
+		for kind, create := range map[string]string{
+			"VIEW": "CREATE VIEW mine AS SELECT name FROM tickloop_jobs WHERE name = 'paused'",
+			"TABLE": `CREATE TABLE mine (job text REFERENCES tickloop_jobs (name) ON DELETE CASCADE);
+				INSERT INTO mine VALUES ('paused')`,
+		} {
+			f.exec(create)
+			wantError(f.T, f.newReplica().tryStart(nil), "upgrading", "depend on it")
+			if rows := f.rowsOf("mine"); rows != 1 {
+				f.Fatalf("the %s has %d rows, want 1", kind, rows)
+			}
+			f.exec("DROP " + kind + " mine")
+		}
+		f.exec("CREATE INDEX mine ON tickloop_jobs (policy)") // goes with the table
+		f.checkGoldenJobs(releasedAt)
+	})
+}
+
 func TestAMigrationKeepsTheTablesOwnerAndGrants(t *testing.T) {
 	t.Parallel()
 	name := createDatabase(t, "")
@@ -202,10 +225,6 @@ func TestAMigrationKeepsTheTablesOwnerAndGrants(t *testing.T) {
 		GRANT SELECT, INSERT, UPDATE, DELETE ON tickloop_jobs, tickloop_meta TO R_user`, "R_", name+"_"))
 	owner, user := onURL(t, f.Source+"&user="+name+"_owner"), onURL(t, f.Source+"&user="+name+"_user")
 	wantError(t, user.newReplica().tryStart(nil), "upgrading", "must be owner")
-
-	f.exec("CREATE VIEW report AS SELECT name FROM tickloop_jobs")
-	wantError(t, f.newReplica().tryStart(nil), "upgrading", "depend on it")
-	f.exec("DROP VIEW report")
 
 	f.checkGoldenJobs(releasedAt)
 	owner.checkGoldenJobs(releasedAt)

@@ -17,8 +17,7 @@ func (t *tx) migrateFromV1() error {
 	if err := t.RenameTable("meta", "meta_v1"); err != nil {
 		return err
 	}
-	oldJobs, oldMeta := t.db.Table("jobs_v1"), t.db.Table("meta_v1")
-	forgottenUntil, err := sqldb.Value[int64](t.Tx, "SELECT forgotten_until FROM "+oldMeta)
+	forgottenUntil, err := sqldb.Value[int64](t.Tx, "SELECT forgotten_until FROM "+t.db.Table("meta_v1"))
 	if err != nil {
 		return err
 	}
@@ -28,11 +27,13 @@ func (t *tx) migrateFromV1() error {
 	if err := t.CopyAccess("jobs_v1", "meta", "jobs", "removed", "limits"); err != nil {
 		return err
 	}
-	if err := t.copyJobs(oldJobs); err != nil {
+	if err := t.copyJobs(t.db.Table("jobs_v1")); err != nil {
 		return err
 	}
-	if err := t.Exec("DROP TABLE " + oldJobs + "; DROP TABLE " + oldMeta); err != nil {
-		return err
+	for _, table := range []string{"jobs_v1", "meta_v1"} {
+		if err := t.DropTable(table); err != nil {
+			return err
+		}
 	}
 	return t.Exec(t.sql.createIndexes)
 }

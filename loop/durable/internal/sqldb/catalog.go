@@ -1,5 +1,10 @@
 package sqldb
 
+import (
+	"fmt"
+	"strings"
+)
+
 // The methods in this file take a table's name without the prefix, as [DB.Table] does.
 
 // HasTable reports whether a table exists.
@@ -13,13 +18,16 @@ func (t *Tx) HasTable(name string) (bool, error) {
 }
 
 // LockSchema waits until no other replica is changing the tables, and keeps others from doing so.
-// It lifts the server's time limit on statements: indexing a large table takes long, and so does
+// It lifts the server's time limits: indexing a large table takes long, and so does
 // waiting for a replica that is at it.
 func (t *Tx) LockSchema() error {
 	if t.db.Kind() == SQLite { // the transaction has the only write lock
 		return nil
 	}
-	if err := t.Exec(`SET LOCAL statement_timeout = 0; SET LOCAL lock_timeout = 0`); err != nil {
+	// Only PostgreSQL 17 and later have transaction_timeout.
+	err := t.Exec(`SELECT set_config(name, '0', true) FROM pg_settings
+		WHERE name IN ('statement_timeout', 'lock_timeout', 'transaction_timeout')`)
+	if err != nil {
 		return err
 	}
 	return t.Exec(`SELECT pg_advisory_xact_lock(hashtextextended($1, 0))`, t.db.Name("meta"))
@@ -32,6 +40,22 @@ func (t *Tx) RenameTable(from, to string) error {
 		return err
 	}
 	return t.Exec("ALTER INDEX IF EXISTS " + t.db.Table(from+"_pkey") + " RENAME TO " + t.db.Name(to+"_pkey"))
+}
+
+// DropTable fails if a view or another table refers to the table. PostgreSQL sees to that itself.
+// SQLite would leave the view broken, and follow a foreign key's ON DELETE CASCADE.
+func (t *Tx) DropTable(name string) error {
+	table := t.db.Table(name)
+	if t.db.Kind() == SQLite {
+		dependents, err := Column[string](t, `SELECT type || ' ' || name FROM sqlite_schema WHERE tbl_name <> ?1 AND instr(sql, ?1)`, table)
+		if err != nil {
+			return err
+		}
+		if len(dependents) > 0 {
+			return fmt.Errorf("cannot drop table %s because other objects depend on it: %s", table, strings.Join(dependents, ", "))
+		}
+	}
+	return t.Exec("DROP TABLE " + table)
 }
 
 // accessStatements selects the statements that give table $2 the grants and the owner of table $1.

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -104,6 +106,91 @@ func TestADatabaseThatTheReleaseWroteOpensWhole(t *testing.T) {
 		f.checkGoldenJobs(releasedAt)
 		f.runGoldenJobs(releasedAt)
 	})
+}
+
+// version2At is when the golden database v2 was written.
+var version2At = time.Date(2026, 12, 31, 0, 23, 2, 0, time.UTC)
+
+func TestVersion2OpensWhole(t *testing.T) {
+	onBoth(t, func(f *fixture) {
+		f.loadGolden("v2")
+		f.checkGoldenJobs(version2At)
+		f.runGoldenJobs(version2At)
+	})
+}
+
+// These are the jobs that testdata/operator left.
+func TestVersion2KeepsHistoriesLimitsAndWhatWasAskedOfARun(t *testing.T) {
+	onBoth(t, func(f *fixture) {
+		f.loadGolden("v2")
+		runs := f.recorder()
+		startAt := func(after time.Duration) *replica {
+			return f.newReplica().setClock(version2At.Add(after)).start(runs.handle, durable.WithTablePrefix("operated_"))
+		}
+		r := startAt(time.Minute)
+		history, err := r.History(f.Context(), "rerun")
+		if err != nil || len(history) != 2 || history[0].Result != durable.Succeeded ||
+			history[1].Error != "no luck" || history[1].Replica == "" || history[1].Duration == 0 {
+			f.Errorf("History gives %+v and error %v", history, err)
+		}
+		handlers, err := r.Handlers(f.Context())
+		want := durable.HandlerStatus{Handler: "h", Running: 4, Stuck: 1, Limit: 7, ReplicaLimit: 32}
+		if err != nil || len(handlers) != 1 || handlers[0] != want {
+			f.Errorf("Handlers gives %+v and error %v, want %+v", handlers, err, want)
+		}
+		behind := r.get("behind")
+		times := slices.Collect(trigger.Times(behind.Trigger, year(2000), time.Time{}))
+		if len(times) != 5 || behind.Missed != 2 {
+			f.Fatalf("the job that is behind has the times %v, and has missed %d", times, behind.Missed)
+		}
+		r.shutdown()
+		runs.expectNone()
+
+		r = startAt(2 * time.Hour) // the leases have ended
+		runs.expectAttempts(attemptKey{"lost", year(2001), 3}, attemptKey{"replaced", year(2006), 1},
+			attemptKey{"behind", times[2].UTC(), 2}, attemptKey{"behind", times[3].UTC(), 1}, attemptKey{"behind", times[4].UTC(), 1})
+		if last := r.await("canceled", finished).Last; last.Result != durable.Canceled {
+			f.Errorf("the canceled job ended as %+v", last)
+		}
+		r.shutdown()
+		runs.expectNone()
+
+		startAt(50 * time.Hour)
+		runs.expectAttempts(attemptKey{"snoozed", year(2003), 2})
+	})
+}
+
+// If this fails for v2, the tables have changed without a new version.
+func TestEachGoldenDatabaseGetsTheTablesOfANewOne(t *testing.T) {
+	t.Parallel()
+	for _, folder := range []string{"v1-released", "v2"} {
+		t.Run(folder, func(t *testing.T) {
+			onBoth(t, func(f *fixture) {
+				f.loadGolden(folder)
+				f.open(nil).shutdown()
+				f.open(nil, durable.WithTablePrefix("new_")).shutdown()
+				got, want := f.describeSchema("tickloop_"), f.describeSchema("new_")
+				if got != want || !strings.Contains(got, "jobs_by_wake") {
+					f.Errorf("the schema is\n%s\nwant\n%s", got, want)
+				}
+			})
+		})
+	}
+}
+
+// describeSchema lists the columns, indexes and functions that have a prefix, and leaves the prefix out.
+func (f *fixture) describeSchema(prefix string) (description string) {
+	query := `SELECT string_agg(line, chr(10) ORDER BY line) FROM (
+		SELECT concat_ws(' ', table_name, ordinal_position, column_name, data_type, is_nullable, collation_name)
+			FROM information_schema.columns WHERE table_schema = current_schema AND table_name LIKE $1
+		UNION SELECT indexdef FROM pg_indexes WHERE schemaname = current_schema AND tablename LIKE $1
+		UNION SELECT pg_get_functiondef(oid) FROM pg_proc WHERE pronamespace = current_schema::regnamespace AND proname LIKE $1
+		) AS lines(line)`
+	if f.Driver == sqlite {
+		query = `SELECT group_concat(sql, char(10)) FROM (SELECT sql FROM sqlite_schema WHERE name LIKE $1 ORDER BY name)`
+	}
+	must(f.T, f.admin.QueryRow(query, prefix+"%").Scan(&description))
+	return strings.ReplaceAll(description, prefix, "")
 }
 
 func year(n int) time.Time { return time.Date(n, 1, 1, 0, 0, 0, 0, time.UTC) }

@@ -55,7 +55,7 @@ func (c *cluster) putVersions(name string, rng *rand.Rand) {
 		c.replace(version)
 		if rng.IntN(2) == 0 {
 			isVersion := func(e entry) bool { return e.Job == name && e.Scheduled.Equal(due) }
-			for !c.isOver() && !slices.ContainsFunc(readEntries(c.T, c.config.Ledger), isVersion) {
+			for !c.isOver() && !slices.ContainsFunc(c.latestEntries(), isVersion) {
 				time.Sleep(30 * time.Millisecond)
 			}
 		}

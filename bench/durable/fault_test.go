@@ -18,7 +18,7 @@ import (
 	"github.com/tickloop/tickloop/loop/durable"
 )
 
-var faultLength = flag.Duration("faults", 2500*time.Millisecond, "how long each TestFault scenario goes on; up to 3m")
+var faultLength = flag.Duration("faults", 2500*time.Millisecond, "how long each TestFault scenario goes on, up to 3m; -short halves it")
 
 // cluster is three replicas, each a process, and a fourth in the test that runs nothing. Among the
 // jobs are one that panics, one that ignores its context and outlasts its lease, an unreadable row,
@@ -51,7 +51,11 @@ func startCluster(f *fixture, skew time.Duration) *cluster {
 	f.keepHistory()
 	c.watcher.put(durable.Job{Name: "unreadable", Handler: "quick", Trigger: now()})
 	f.exec(`UPDATE tickloop_jobs SET schedule = 'not JSON'`)
-	c.config = f.newProcessConfig(skew, 200*time.Millisecond, *faultLength)
+	length := *faultLength
+	if testing.Short() {
+		length /= 2
+	}
+	c.config = f.newProcessConfig(skew, 200*time.Millisecond, length)
 	c.watcher.put(append(c.config.jobs(), c.rescheduled(0)...)...)
 	for _, status := range c.list() {
 		c.first[status.Name] = status.Next
@@ -79,9 +83,9 @@ func (f *fixture) awaitOutput(p *process, text string) {
 	f.eventually("a process to say "+text, func() bool { return strings.Contains(p.output.String(), text) })
 }
 
-// list leaves out the unreadable row.
+// list leaves out the unreadable row. It uses Find, as List may miss a job whose next time changes.
 func (c *cluster) list() []durable.Status {
-	page, _, err := c.watcher.List(c.Context(), "", 1000)
+	page, _, err := c.watcher.Find(c.Context(), durable.Filter{}, "", 1000)
 	must(c.T, err)
 	return slices.DeleteFunc(page, func(s durable.Status) bool { return s.Name == "unreadable" })
 }
@@ -98,7 +102,7 @@ func (c *cluster) repeat(meanGap time.Duration, inject func()) {
 // busyReplica returns a replica that has just begun a long run, or any one once the jobs have ended.
 func (c *cluster) busyReplica() *process {
 	for since := c.config.now(); !c.isOver(); time.Sleep(10 * time.Millisecond) {
-		for _, e := range slices.Backward(readEntries(c.T, c.config.Ledger)) {
+		for _, e := range slices.Backward(c.latestEntries()) {
 			if e.At.Before(since) {
 				break
 			}
@@ -142,10 +146,14 @@ func (c *cluster) audit(fault string) (t tally) {
 	l.addEntries(readEntries(c.T, c.config.Ledger))
 	l.addHistory(c.T, c.admin)
 	for _, job := range jobs {
+		clean := len(t.violations) == 0
 		if strings.HasPrefix(job.Name, "versioned") {
 			l.checkVersions(&t, job)
 		} else {
 			l.check(&t, job, c.first[job.Name])
+		}
+		if clean && len(t.violations) > 0 {
+			c.logStates(job.Name)
 		}
 	}
 	c.Logf("%d %s and %d replacements; %v", c.faults, fault, c.replacements.Load(), t)

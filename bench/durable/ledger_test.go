@@ -3,12 +3,13 @@
 package durable
 
 import (
-	"bufio"
+	"bytes"
 	"cmp"
 	"database/sql"
 	"encoding/json"
 	"fmt"
 	"maps"
+	"math"
 	"os"
 	"slices"
 	"strings"
@@ -30,13 +31,18 @@ type entry struct {
 	Returning bool
 }
 
-func readEntries(t *testing.T, file string) (entries []entry) {
-	f, err := os.Open(file)
+func readEntries(t *testing.T, file string) []entry { return readLastEntries(t, file, math.MaxInt) }
+
+// latestEntries is for polling, where decoding the whole file would take the processor from the replicas.
+func (c *cluster) latestEntries() []entry { return readLastEntries(c.T, c.config.Ledger, 100) }
+
+func readLastEntries(t *testing.T, file string, n int) (entries []entry) {
+	text, err := os.ReadFile(file)
 	must(t, err)
-	defer f.Close()
-	for lines := bufio.NewScanner(f); lines.Scan(); {
+	lines := slices.Collect(bytes.Lines(text))
+	for _, line := range lines[max(0, len(lines)-n):] {
 		var e entry
-		if json.Unmarshal(lines.Bytes(), &e) == nil { // the last line may be half written
+		if json.Unmarshal(line, &e) == nil { // the last line may be half written
 			entries = append(entries, e)
 		}
 	}
@@ -53,6 +59,21 @@ func (f *fixture) keepHistory() {
 	}
 	f.exec(`CREATE FUNCTION keep() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN ` + insert + ` RETURN NULL; END'`)
 	f.exec(`CREATE TRIGGER keep AFTER UPDATE ON tickloop_jobs FOR EACH ROW EXECUTE FUNCTION keep()`)
+}
+
+// logStates shows how a job came to its violation.
+func (f *fixture) logStates(job string) {
+	rows, err := f.admin.Query(`SELECT coalesce(written_at, 0), progress, substr(outcomes, 1, 130)
+		FROM history WHERE name = $1 ORDER BY written_at`, job)
+	must(f.T, err)
+	defer rows.Close()
+	for rows.Next() {
+		var writtenAt int64
+		var progress, outcomes string
+		must(f.T, rows.Scan(&writtenAt, &progress, &outcomes))
+		f.Log(time.UnixMicro(writtenAt).UTC().Format("15:04:05.000000"), progress, outcomes)
+	}
+	must(f.T, rows.Err())
 }
 
 // attempt is what the file and the history say of one attempt at an occurrence.
@@ -107,7 +128,7 @@ func (l ledger) addHistory(t *testing.T, db *sql.DB) {
 		must(t, json.Unmarshal([]byte(storedProgress), &progress))
 		if progress.Lease.Token != "" {
 			run := progress.Work.Active[0]
-			l.of(job, run.Scheduled, run.Attempt).addLease(time.UnixMicro(writtenAt.Int64), time.UnixMicro(wakeAt.Int64))
+			l.of(job, run.Scheduled, run.Attempt).addLease(time.UnixMicro(wakeAt.Int64))
 		}
 		var outcomes []durable.Outcome
 		must(t, json.Unmarshal([]byte(storedOutcomes), &outcomes))
@@ -125,7 +146,10 @@ func (l ledger) addHistory(t *testing.T, db *sql.DB) {
 	must(t, rows.Err())
 }
 
-func (a *attempt) addLease(from, until time.Time) {
+// addLease counts back from the lease's end. A lease starts with its transaction, which on a busy
+// machine is long before the row is written.
+func (a *attempt) addLease(until time.Time) {
+	from := until.Add(-shortLease - time.Microsecond) // the column is rounded up
 	if a.leased.IsZero() || from.Before(a.leased) {
 		a.leased = from
 	}

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/tickloop/tickloop/bench/durable/internal/pgserver"
+	"github.com/tickloop/tickloop/bench/internal/skipnotice"
 )
 
 const requireVariable = "TICKLOOP_REQUIRE_POSTGRES"
@@ -51,17 +52,7 @@ func TestMain(m *testing.M) {
 	}
 	err := errors.Join(shared.serverErr, shared.poolerErr)
 	if errors.Is(err, pgserver.ErrUnavailable) && os.Getenv(requireVariable) == "" {
-		saySkipped(err)
-	}
-}
-
-// saySkipped also writes to the terminal, as "go test ./..." hides the output of a package that passes.
-func saySkipped(reason error) {
-	message := fmt.Sprintf("SKIPPED: some PostgreSQL tests of loop/durable: %v. Set %s=1 to make this a failure.", reason, requireVariable)
-	fmt.Println(message)
-	if terminal, err := os.OpenFile("/dev/tty", os.O_WRONLY, 0); err == nil && !testing.Verbose() {
-		fmt.Fprintln(terminal, message)
-		terminal.Close()
+		skipnotice.Print("some PostgreSQL tests of loop/durable", err, requireVariable)
 	}
 }
 

@@ -51,15 +51,17 @@ func start(bin string, settings []string, program string, args ...string) (*Serv
 	return s, nil
 }
 
+// findPrograms looks in PATH first, so that another version can be chosen. Debian's is not in PATH.
 func findPrograms() (dir string, err error) {
-	if debian, _ := filepath.Glob("/usr/lib/postgresql/*/bin/initdb"); len(debian) > 0 {
-		return filepath.Dir(debian[len(debian)-1]), nil
-	}
 	initdb, err := exec.LookPath("initdb")
-	if err != nil {
+	if err == nil {
+		return filepath.Dir(initdb), nil
+	}
+	debian, _ := filepath.Glob("/usr/lib/postgresql/*/bin/initdb")
+	if len(debian) == 0 {
 		return "", fmt.Errorf("PostgreSQL is %w", ErrUnavailable)
 	}
-	return filepath.Dir(initdb), nil
+	return filepath.Dir(debian[len(debian)-1]), nil
 }
 
 // run runs one of PostgreSQL's programs in the server's folder.

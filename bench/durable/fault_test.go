@@ -83,9 +83,9 @@ func (f *fixture) awaitOutput(p *process, text string) {
 	f.eventually("a process to say "+text, func() bool { return strings.Contains(p.output.String(), text) })
 }
 
-// list leaves out the unreadable row. It uses Find, as List may miss a job whose next time changes.
+// list leaves out the unreadable row.
 func (c *cluster) list() []durable.Status {
-	page, _, err := c.watcher.Find(c.Context(), durable.Filter{}, "", 1000)
+	page, _, err := c.watcher.List(c.Context(), "", 1000)
 	must(c.T, err)
 	return slices.DeleteFunc(page, func(s durable.Status) bool { return s.Name == "unreadable" })
 }

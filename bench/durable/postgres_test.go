@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/tickloop/tickloop/loop/durable"
 )
@@ -33,6 +34,43 @@ func TestALockedRowHoldsUpNoOther(t *testing.T) {
 	runs.expect("b due", 1)
 	if last := r.await("a running", finished).Last; last.Result != durable.Succeeded {
 		t.Errorf("last outcome %+v", last)
+	}
+}
+
+// List has one query for the jobs with a next time, and one for the others.
+func TestAJobThatChangesBetweenTheQueriesOfListIsListedOnce(t *testing.T) {
+	f := onPostgres(t)
+	r, other := f.open(nil), f.open(nil)
+	r.put(job("gets paused", every(time.Hour)), job("gets resumed", every(time.Hour)))
+	must(t, r.Pause(t.Context(), "gets resumed"))
+	changed := false
+	r.link.watch(func(s statement) error {
+		if strings.Contains(s.query, "next_at IS NULL") {
+			changed = true
+			must(t, errors.Join(other.Pause(t.Context(), "gets paused"), other.Resume(t.Context(), "gets resumed")))
+		}
+		return s.run()
+	})
+	page, _, err := r.List(t.Context(), "", 10)
+	if err != nil || !changed || len(page) != 2 || page[0].Name == page[1].Name {
+		t.Errorf("List gives %+v and error %v; the jobs were changed: %v", page, err, changed)
+	}
+}
+
+func TestOpenFindsTablesThatAnotherReplicaMigratesWhileItReads(t *testing.T) {
+	f := onPostgres(t)
+	f.loadGolden("v1-released")
+	r, migrated := f.newReplica(), false
+	r.link.watch(func(s statement) error {
+		if strings.HasPrefix(s.query, "SELECT version FROM") && !migrated {
+			migrated = true
+			f.open(nil)
+		}
+		return s.run()
+	})
+	r.start(nil).get("paused")
+	if !migrated {
+		t.Error("Open did not read the version")
 	}
 }
 

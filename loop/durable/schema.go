@@ -20,9 +20,10 @@ func (d *database) prepareSchema(ctx context.Context) error {
 		version, err = t.storedVersion()
 		return err
 	})
-	if err != nil || version == schemaVersion {
-		return err
+	if err == nil && version == schemaVersion {
+		return nil
 	}
+	// An error is checked again under the lock: tables that another replica has just made may have looked empty.
 	return d.transact(ctx, sqldb.Callers, sqldb.Write, (*tx).changeSchema)
 }
 

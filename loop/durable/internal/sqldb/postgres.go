@@ -33,11 +33,11 @@ func newPostgres(lease time.Duration) postgres {
 		show = append(show, fmt.Sprintf("format('SET LOCAL %s = %%L', current_setting('%[1]s'))", s.name))
 	}
 	p := postgres{setPlanner: strings.Join(set, "; "), showPlanner: "SELECT concat_ws('; ', " + strings.Join(show, ", ") + ")"}
-	p.beginRead = fmt.Sprintf(`BEGIN ISOLATION LEVEL READ COMMITTED;
-		SET LOCAL idle_in_transaction_session_timeout = %d; SET LOCAL tcp_user_timeout = %[1]d; %s`,
+	settings := fmt.Sprintf(`SET LOCAL idle_in_transaction_session_timeout = %d; SET LOCAL tcp_user_timeout = %[1]d; %s`,
 		min(max(lease, time.Second).Milliseconds(), math.MaxInt32), p.setPlanner)
+	p.beginRead = "BEGIN ISOLATION LEVEL REPEATABLE READ; " + settings
 	// Of the values of synchronous_commit, only remote_apply is stronger than on.
-	p.beginWrite = p.beginRead + `;
+	p.beginWrite = "BEGIN ISOLATION LEVEL READ COMMITTED; " + settings + `;
 		SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') <> 'remote_apply'`
 	return p
 }

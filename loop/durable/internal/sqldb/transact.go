@@ -13,7 +13,7 @@ import (
 type Mode int
 
 const (
-	// Read only reads.
+	// Read only reads. All its queries see the database as it was at one moment.
 	Read Mode = iota
 	// Write may write. Once it has committed, its changes are on disk, and on the synchronous
 	// standby if there is one. In the lane Callers, so is all that it read.

@@ -182,7 +182,10 @@ func TestConnectionsThatTheServerClosedAreReplaced(t *testing.T) {
 
 // endSessions returns once the sessions that a database had are gone.
 func (f *fixture) endSessions(database string) {
-	f.exec("SELECT pg_terminate_backend(pid, 10000) FROM pg_stat_activity WHERE datname = $1", database)
+	var ended string
+	must(f.T, f.admin.QueryRow(`SELECT coalesce(string_agg(pid::text, ',') FILTER (WHERE pg_terminate_backend(pid)), '0')
+		FROM pg_stat_activity WHERE datname = $1`, database).Scan(&ended))
+	f.eventually("the sessions to end", func() bool { return f.rowsOf("pg_stat_activity WHERE pid IN ("+ended+")") == 0 })
 }
 
 // fillPool leaves n idle connections in the replica's pool.

@@ -62,6 +62,11 @@ func measureRelease() error {
 	}
 	defer os.RemoveAll(dir)
 	program, err := release.Build(dir, "./durable/handoff")
+	if errors.Is(err, release.ErrUnavailable) { // as in a shallow clone
+		log.Print("handoff: nothing is measured: ", err)
+		_, err = fmt.Println("{}")
+		return err
+	}
 	if err != nil {
 		return err
 	}

@@ -47,8 +47,8 @@ func durableRow(s Size) Row {
 // The program ./durable/handoff watches an idle replica's process for 2 s. A second replica, with
 // a loop and a pool of its own, then puts a job every 83 ms; each is timed from the call of Put to
 // the call of the handler. The released side is the same program built with commit 4a667ce, and
-// needs the Git history. Find and Handlers are timed by ./durable/measure, as the median of 51
-// calls, with 20 failing jobs spread among the stored ones.
+// is left out if the checkout lacks that commit. Find and Handlers are timed by ./durable/measure,
+// as the median of 51 calls, with 20 failing jobs spread among the stored ones.
 func durableOperationsRow(s Size) Row {
 	const released = "released"
 	few, many := s.count(1e3), s.count(1e6)

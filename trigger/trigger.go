@@ -118,7 +118,8 @@ func Prev(t Trigger, before time.Time) time.Time {
 
 // Describe says in English when t fires, as in
 // "at 09:30 on Monday to Friday, Europe/Berlin". The words are for people, and
-// may change. It shows 10 dates of a window, and about 16 KiB of a list of
+// may change. Times are in whole seconds, except in an interval that is shorter
+// than a second. It shows 10 dates of a window, and about 16 KiB of a list of
 // members. A trigger of your own is described by its String method, or else its type.
 func Describe(t Trigger) string {
 	s, err := scheduleOf(t)

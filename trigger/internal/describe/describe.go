@@ -21,6 +21,9 @@ func English(s schedule.Schedule) string {
 	case *schedule.Once:
 		return "once at " + instant(s.When, time.UTC) + ", UTC"
 	case *schedule.Interval:
+		if s.Period < time.Second {
+			return every(duration(s.Period)) + bounds(s.Settings, exactInstant) + zoneName(s.Zone)
+		}
 		return every(duration(s.Period)) + settings(s.Settings)
 	case *schedule.DateInterval:
 		if s.Start.IsZero() {
@@ -93,19 +96,25 @@ func openingHours(h *calendar.OpeningHours) (text string) {
 	return text
 }
 
-func settings(s schedule.Settings) (text string) {
+func settings(s schedule.Settings) string { return bounds(s, instant) + zoneName(s.Zone) }
+
+func bounds(s schedule.Settings, format func(time.Time, *time.Location) string) (text string) {
 	if !s.Start.IsZero() {
-		text = " from " + instant(s.Start, s.Zone)
+		text = " from " + format(s.Start, s.Zone)
 	}
 	if !s.End.IsZero() {
-		text += " until " + instant(s.End, s.Zone)
+		text += " until " + format(s.End, s.Zone)
 	}
-	name := zone.Name(s.Zone)
+	return text
+}
+
+func zoneName(loc *time.Location) string {
+	name := zone.Name(loc)
 	switch {
 	case name == "Local":
 		name = "local time"
 	case strings.HasPrefix(name, "+") || strings.HasPrefix(name, "-"):
 		name = "UTC" + name
 	}
-	return text + ", " + name
+	return ", " + name
 }

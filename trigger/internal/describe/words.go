@@ -17,12 +17,13 @@ func clock(seconds int) string {
 	return text
 }
 
-// instant writes t on the clock of loc. It leaves out a fraction finer than
-// milliseconds, which comes from reading the clock and means nothing to a person.
+// instant writes t on the clock of loc. It leaves out a fraction of a second,
+// which mostly comes from reading the clock and means nothing to a person.
 func instant(t time.Time, loc *time.Location) string {
-	if t.Nanosecond()%1e6 != 0 {
-		t = t.Truncate(time.Second)
-	}
+	return exactInstant(t.Truncate(time.Second), loc)
+}
+
+func exactInstant(t time.Time, loc *time.Location) string {
 	return strings.TrimSuffix(t.In(loc).Format("2006-01-02 15:04:05.999999999"), ":00")
 }
 

@@ -35,6 +35,9 @@ func explain(text string, o Options, read reader, err error) error {
 	if errors.As(err, new(ambiguityError)) {
 		return fmt.Errorf("%w%s", err, keepZone)
 	}
+	if cause := systemdUnitError(rest); cause != nil {
+		return cause
+	}
 	var inLine *lineError
 	if errors.As(err, &inLine) {
 		cause := extraText(inLine.line, o, inLine.dialect.read, inLine.err)
@@ -52,8 +55,9 @@ func explain(text string, o Options, read reader, err error) error {
 	if cause := unsupportedSyntax(rest); cause != nil {
 		return cause
 	}
-	if _, inZone, err := o.cutZone(text, zone.Load); err == nil {
-		o = inZone
+	_, o, errZone := o.cutZone(text, zone.Load)
+	if errZone != nil {
+		return errZone
 	}
 	if advice := otherDialects(rest, o); advice != "" {
 		return fmt.Errorf("%w. It seems to be written for another tool: %s%s", err, advice, keepZone)
@@ -66,7 +70,11 @@ func explain(text string, o Options, read reader, err error) error {
 func otherDialects(text string, o Options) string {
 	named, body := cutName(text)
 	if named != nil {
-		body = strings.TrimSpace(strings.TrimSuffix(body, named.close))
+		inner, closed := strings.CutSuffix(body, named.close)
+		if !closed {
+			return ""
+		}
+		body = strings.TrimSpace(inner)
 	}
 	var choices []string
 	for _, r := range readingsOf(body, o, func(d *dialect) bool { return d != named }) {
@@ -83,7 +91,14 @@ func extraText(text string, o Options, read reader, err error) error {
 		_, err := read(text, o)
 		return err == nil || errors.As(err, new(ambiguityError))
 	}
-	if cause := trailingText(strings.Fields(text), readable, err); cause != nil {
+	words := strings.Fields(text)
+	if cause := trailingText(words, readable, err); cause != nil {
+		return cause
+	}
+	if cause := leadingText(words, readable); cause != nil {
+		return cause
+	}
+	if cause := twoSchedules(words, readable); cause != nil {
 		return cause
 	}
 	if cause := strayCharacter(text); cause != nil {
@@ -100,6 +115,7 @@ var (
 	fieldLike   = lazyRegexp(`(?i)^([-\d*?,/#()hlw]|(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|sun|mon|tue|wed|thu|fri|sat)([a-z]*(day|ary|ber)|ch|il|e|y|ust|t)?)+$`)
 	zoneLike    = lazyRegexp(`^((?i:(cron_)?tz=)(\S+)|(?i:(africa|america|asia|atlantic|australia|europe|pacific)/\S+)|[A-Z]{2,3}T)$`)
 	programPath = lazyRegexp(`^([/.~$]\S*[a-zA-Z]|[a-zA-Z]\S*[/.][a-zA-Z])`)
+	settingLike = lazyRegexp(`^[a-zA-Z_][\w.-]*(:|=\S*)$`)
 	plainWord   = lazyRegexp(`^[a-zA-Z][[:graph:]]*$`)
 )
 
@@ -127,6 +143,34 @@ func trailingText(words []string, readable func(string) bool, err error) error {
 			return fmt.Errorf("%q after the schedule is a command; want the schedule alone", rest)
 		case plainWord().MatchString(first): // or a misspelt field
 			return fmt.Errorf("if %q is a command, leave it out; otherwise: %w", rest, err)
+		}
+	}
+	return nil
+}
+
+// leadingText names a tool's name, a key or a variable that stands before a whole schedule.
+func leadingText(words []string, readable func(string) bool) error {
+	if len(words) < 2 || zonePrefix().MatchString(words[0]) {
+		return nil
+	}
+	first, schedule := words[0], strings.Join(words[1:], " ")
+	named, afterName := cutName(strings.TrimSuffix(first, ":") + "(")
+	switch {
+	case named != nil && afterName == "" && readable(named.form(schedule)):
+		return fmt.Errorf("%q seems to name a tool; want %s", first, named.form(schedule))
+	case settingLike().MatchString(first) && readable(schedule):
+		return fmt.Errorf("%q before the schedule is a key or a variable; want the schedule alone, %s", first, schedule)
+	}
+	return nil
+}
+
+// twoSchedules recognises two whole schedules on one line, with a comma or a semicolon between them.
+func twoSchedules(words []string, readable func(string) bool) error {
+	for i := 1; i < min(len(words), maxScheduleWords); i++ {
+		head := strings.Join(words[:i], " ")
+		first := strings.TrimRight(head, ",; ")
+		if first != head && readable(first) && readable(strings.Join(words[i:], " ")) {
+			return errors.New("it seems to be two schedules; want each on a line of its own, or combine two triggers with Or")
 		}
 	}
 	return nil

@@ -13,7 +13,14 @@ import (
 var (
 	rruleLike   = lazyRegexp(`(?i)^(rrule|dtstart)|\bfreq=`)
 	dialectLike = lazyRegexp(`^[a-zA-Z]\w+\(`)
-	englishLike = lazyRegexp(`(?i)^(every|each|once|twice|at|on) \w`)
+	englishLike = lazyRegexp(`(?i)^(every|each|once|twice|at|on) \w|^[\d:]+ ?[ap]m$`)
+	storedLike  = lazyRegexp(`^\{\s*"version"`)
+
+	// A date in a local style, or Unix time: 02/01/2030 15:04, 2.1.2030, 1900000000.
+	otherTimeLike = lazyRegexp(`^(\d\d?[/.]\d\d?[/.]\d{4}( .*)?|\d{10,13})$`)
+
+	unitFileLike     = lazyRegexp(`(?is)\[timer\]|oncalendar\s*=.*\n\s*[a-z]+\s*=`)
+	systemdTimerLike = lazyRegexp(`(?i)^On[a-z]+Sec\s*=`)
 
 	// An ISO 8601 duration, alone or in an interval that may repeat: PT15M, R5/PT30M, R/2030-01-02T00:00:00Z/P1D.
 	isoLike     = lazyRegexp(`(?i)^(R\d*/\S+|(\d\S*/)?PT?\d\S*)$`)
@@ -32,10 +39,27 @@ func unsupportedSyntax(text string) error {
 		return errOnlyComment
 	case text != "" && text != "0" && (errDuration == nil || weeksAndDays().MatchString(text)):
 		return fmt.Errorf("this is a length of time; want it as @every %s", text)
+	case storedLike().MatchString(text):
+		return errors.New("it seems to be a stored trigger; want Unmarshal, which reads it")
+	case strings.HasPrefix(text, "{"):
+		return errors.New("it seems to be named fields; want them decoded into Fields, for Calendar")
+	case otherTimeLike().MatchString(text):
+		return errors.New("it seems to be one time; want it as RFC 3339, such as 2030-01-02T15:04:05Z")
 	case isUnknownDialect(text):
 		return unknownDialectError(text)
 	case englishLike().MatchString(text):
 		return errors.New("a schedule in words is not supported; want a cron spec such as 30 9 * * mon-fri, or an interval such as @every 5m")
+	}
+	return nil
+}
+
+// systemdUnitError recognises the parts of a systemd timer other than one OnCalendar= line.
+func systemdUnitError(text string) error {
+	switch {
+	case unitFileLike().MatchString(text):
+		return errors.New("it seems to be several lines of a systemd timer; want one OnCalendar= line, and Or to combine several")
+	case systemdTimerLike().MatchString(text):
+		return errors.New("a systemd timer that counts from an event is not supported; want OnCalendar=, or an interval such as @every 15m")
 	}
 	return nil
 }

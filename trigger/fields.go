@@ -18,8 +18,12 @@ import (
 // In JSON, YAML and TOML, an unknown key is an error. Letter case, hyphens and
 // underscores in a key do not matter. A struct that embeds Fields inherits the
 // methods that check this, and cannot be read: give the field a name.
+//
+// pelletier/go-toml and mapstructure call none of those methods. They refuse the
+// keys dayofweek and day-of-week, but skip any other unknown key unless you set
+// their options DisallowUnknownFields or ErrorUnused.
 type Fields struct {
-	respeltKeys `yaml:"-"`
+	respeltKeys `yaml:"-" xml:"-" mapstructure:",squash"`
 
 	Year      string `json:"year,omitempty" yaml:"year,omitempty" toml:"year,omitempty"`                                                 // 1970-9999
 	Month     string `json:"month,omitempty" yaml:"month,omitempty" toml:"month,omitempty"`                                              // 1-12 or jan-dec
@@ -61,7 +65,7 @@ func (f *Fields) UnmarshalTOML(table any) error { return f.table().Read(table) }
 //
 // It is read from JSON, YAML and TOML as [Fields] is.
 type Window struct {
-	respeltKeys `yaml:"-"`
+	respeltKeys `yaml:"-" xml:"-" mapstructure:",squash"`
 
 	// From and To are times of day, as "09:00" or "09:00:30". From is inside
 	// the window and To is not. They default to "00:00" and "24:00". If To is
@@ -104,12 +108,13 @@ func (w *Window) UnmarshalYAML(decode func(any) error) error { return w.table().
 // UnmarshalTOML reads a table for BurntSushi/toml, and refuses unknown keys.
 func (w *Window) UnmarshalTOML(table any) error { return w.table().Read(table) }
 
-// respeltKeys catches the other spellings of day_of_week for pelletier/go-toml,
-// which by default calls no method of a table's type and skips unknown keys. A
-// skipped weekday would turn a weekly job into a daily one. The fields hold no data.
+// respeltKeys makes the other spellings of day_of_week an error in
+// pelletier/go-toml and in mapstructure, which Viper uses. By default, both skip
+// unknown keys and call no method of a table's type. A skipped weekday would turn
+// a weekly job into a daily one. The fields hold no data.
 type respeltKeys struct {
-	Joined     refusedWeekday `json:"-" yaml:"-" toml:"dayofweek,omitempty"`
-	Hyphenated refusedWeekday `json:"-" yaml:"-" toml:"day-of-week,omitempty"`
+	Joined     refusedWeekday `json:"-" yaml:"-" toml:"dayofweek,omitempty" mapstructure:"dayofweek"`
+	Hyphenated refusedWeekday `json:"-" yaml:"-" toml:"day-of-week,omitempty" mapstructure:"day-of-week"`
 }
 
 type refusedWeekday struct{}

@@ -23,7 +23,7 @@ func cronRows(s Size) []Row {
 	return []Row{nextRow(s), add}
 }
 
-var dialects = [...]string{"jenkins", "eventbridge", "quartz", "spring", "systemd"}
+var dialects = [...]string{"jenkins", "eventbridge", "quartz", "spring", "systemd", "kubernetes"}
 
 // nextSchedules are written for the peers, and in each of the dialects. An H has
 // a range of one value, so that the answers can be checked against robfig/cron's.
@@ -35,16 +35,20 @@ var nextSchedules = []struct {
 }{
 	{"minutes", workload.Spec{Cron: "*/5 * * * *", Quartz: "0 0/5 * * * ?"}, noTarget, [...]string{
 		"H(0-0),5/5 * * * *", "cron(0/5 * * * ? *)", "quartz(0 0/5 * * * ?)", "spring(0 */5 * * * *)", "OnCalendar=*:0/5",
+		"kubernetes(*/5 * * * *)",
 	}},
 	{"weekdays", workload.Spec{Cron: "30 9 * * mon-fri", Quartz: "0 30 9 ? * MON-FRI"}, times(3), [...]string{
 		"H(30-30) 9 * * 1-5", "cron(30 9 ? * 2-6 *)", "quartz(0 30 9 ? * 2-6)", "spring(0 30 9 * * 1-5)", "OnCalendar=Mon..Fri 09:30",
+		"kubernetes(30 9 * * 1-5)",
 	}},
 	{"monthly", workload.Spec{Cron: "0 0 1 * *", Quartz: "0 0 0 1 * ?"}, noTarget, [...]string{
 		"H(0-0) 0 1 * *", "cron(0 0 1 * ? *)", "quartz(0 0 0 1 * ? 2020-2099)", "spring(0 0 0 1 * *)", "OnCalendar=monthly",
+		"kubernetes(0 0 1 * *)",
 	}},
 	// go-quartz v0.15.2 answers this one with 1 March of a common year, so it is left out.
 	{"leap-day", workload.Spec{Cron: "0 0 29 2 *"}, noTarget, [...]string{
 		"H(0-0) 0 29 2 *", "cron(0 0 29 2 ? 2020-2099)", "quartz(0 0 0 29 2 ?)", "spring(0 0 0 29 2 *)", "OnCalendar=*-02-29",
+		"kubernetes(0 0 29 2 *)",
 	}},
 }
 

@@ -32,6 +32,19 @@ import (
 // several lines, which makes an [Or]. Daylight saving is treated as by Cron,
 // except that in the other dialects an hour field with all 24 hours counts as *.
 //
+// The details of each dialect:
+//
+//   - EventBridge and Quartz: exactly one day field is ?, years are 1970-2199, and
+//     a bare L as the weekday is Saturday. A step after a name, as in MON-FRI/2, is
+//     an error in quartz(…), because Quartz ignores it.
+//   - rate(1 day) is 24 elapsed hours, and first fires one period from now.
+//     EventBridge Scheduler also fires at once.
+//   - Spring: the week runs from 1 to 7, as in Spring 5.3 and later. So */2 is
+//     Monday, Wednesday, Friday and Sunday, SUN/2 is Sunday, and SUN-SUN is every day.
+//   - Jenkins: @daily and the other macros are picked as H is, but only within jenkins(…).
+//   - systemd: .., /, ~, two-digit years and @ with Unix seconds are read.
+//     Fractions of a second are an error.
+//
 // A schedule that no date matches is an error. One whose years have passed is
 // valid and has no next time.
 func Parse(text string, opts ...Option) (Trigger, error) {
@@ -46,15 +59,15 @@ func Parse(text string, opts ...Option) (Trigger, error) {
 // A day matches if either day field does, unless one of them begins with * or ?;
 // then both must. Each field is a list of these items:
 //
-//   - or ?         every value
-//     5, 9-17        a value, a range
-//     22-2, fri-mon  a range that wraps
-//     */15, 9-17/2   every 15th value from the lowest; every second of a range
-//     */90           only the lowest, since a step never carries into the next field
-//     5/20           from 5 to the field's end (Saturday, for weekdays) in steps of 20
-//     L, L-2         the last day of the month; two days before it
-//     15W, LW, L-2W  the Monday to Friday nearest that day, if the month has the day
-//     5L, fri#2      the last Friday of the month; the second
+//	5, 9-17        a value, a range
+//	*, ?           every value
+//	22-2, fri-mon  a range that wraps
+//	*/15, 9-17/2   every 15th value from the lowest; every second value of a range
+//	*/90           only the lowest, since a step never carries into the next field
+//	5/20           from 5 to the field's end (Saturday, for weekdays) in steps of 20
+//	L, L-2         the last day of the month; two days before it
+//	15W, LW, L-2W  the Monday to Friday nearest that day within the month, if it has the day
+//	5L, fri#2      the last Friday of the month; the second
 //
 // Names may be written in full or cut to three letters or more. Letter case
 // matters only in IANA zone names. Spaces may follow a comma, or stand on both

@@ -6,6 +6,47 @@
 //	1  at, every, cron, calendar, and, or, during, except, jitter
 //	2  adds every_date
 //	3  adds pattern
+//
+// A document looks like this:
+//
+//	{"version":1,"trigger":{"cron":{"spec":"30 9 * * mon-fri","zone":"Europe/Berlin"}}}
+//
+// A trigger is an object with exactly one of these keys. Brackets mark what may
+// be left out, and "settings" stands for zone, [start] and [end].
+//
+//	at              a time
+//	every           period, settings; start is required
+//	every_date      [months], [days], settings, and either start or made,
+//	                which is the time one step before a default start
+//	cron            spec, settings
+//	calendar        [year], [month], [day], [week], [day_of_week], [hour],
+//	                [minute], [second], settings
+//	pattern         [seconds], [minutes], [hours], [day_of_month], [day_of_week],
+//	                [either_day], [weeks], [months], [years], [fixed_time], settings
+//	and, or         a list of triggers
+//	during, except  trigger, [from], [to], [day_of_week], [dates], settings
+//	jitter          trigger, amount, [later_only], seed, made
+//
+// Times are RFC 3339, and durations are as Go prints them, such as 1m30s. A seed
+// is a decimal string. A zone is an IANA name, a fixed offset such as +05:30, or
+// Local, which becomes the zone of the process that reads it.
+//
+// A pattern holds a calendar of any dialect but crontab, as lists of numbers. A
+// list that is left out restricts nothing. A day must match both day fields, or
+// one of them if either_day is set. With fixed_time, a time that daylight saving
+// skips fires after the gap, and one that it repeats fires once. Each day field
+// is an object, and matches the days in any of its lists. Sunday is weekday 0.
+//
+//	numbered          days of the month
+//	from_end          numbers of days before the last day
+//	nearest           the Monday to Friday nearest each of these days
+//	nearest_from_end  the same, for days counted as in from_end
+//	weekly            weekdays
+//	nth               7n+w for weekday w among days 7n+1 to 7n+7
+//	last              weekdays among the last seven days
+//
+// Before version 3, such a calendar was written as a cron, a calendar, or an
+// "and" of the two, which joinParts reads.
 package stored
 
 import (

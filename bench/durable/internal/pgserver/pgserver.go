@@ -55,7 +55,8 @@ func start(bin string, settings []string, program string, args ...string) (*Serv
 func findPrograms() (dir string, err error) {
 	initdb, err := exec.LookPath("initdb")
 	if err == nil {
-		return filepath.Dir(initdb), nil
+		initdb, err = filepath.EvalSymlinks(initdb) // the other programs may have no links
+		return filepath.Dir(initdb), err
 	}
 	debian, _ := filepath.Glob("/usr/lib/postgresql/*/bin/initdb")
 	if len(debian) == 0 {

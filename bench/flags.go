@@ -71,10 +71,12 @@ func parseFlags(args []string, help io.Writer) (*options, error) {
 		setDefault(&o.rounds, 1, given["rounds"])
 	}
 	var err error
-	if err = o.checkRanges(); err != nil {
+	err = o.checkRanges()
+	if err != nil {
 		return nil, err
 	}
-	if o.rows, err = suite.Select(o.size, filter); err != nil {
+	o.rows, err = suite.Select(o.size, filter)
+	if err != nil {
 		return nil, err
 	}
 	if o.profile != "" && (len(o.rows) > 1 || len(o.rows[0].Trials) > 1 || o.rounds > 1) {

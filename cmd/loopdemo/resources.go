@@ -50,7 +50,8 @@ func goroutineRecords() (bytes int64) {
 	for _, record := range profile[:n] {
 		frames := runtime.CallersFrames(record.Stack())
 		for frame, more := (runtime.Frame{}), true; more; {
-			if frame, more = frames.Next(); frame.Function == "runtime.newproc1" {
+			frame, more = frames.Next()
+			if frame.Function == "runtime.newproc1" {
 				bytes += record.InUseBytes()
 			}
 		}

@@ -27,7 +27,8 @@ func Combine(name string, f func([]float64) float64, operands ...Operand) Operan
 		values := make([]float64, len(operands))
 		for i, o := range operands {
 			var ok bool
-			if values[i], ok = o.Value(r); !ok {
+			values[i], ok = o.Value(r)
+			if !ok {
 				return 0, false
 			}
 		}
@@ -217,7 +218,8 @@ func Lines(comparisons []Comparison, rounds []Round) []Line {
 		return fresh
 	}
 	for i, c := range comparisons {
-		if all[i] = c.Evaluate(rounds); whole(i) {
+		all[i] = c.Evaluate(rounds)
+		if whole(i) {
 			show(i)
 		}
 	}

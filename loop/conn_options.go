@@ -60,6 +60,8 @@ func SplitWrites() ConnOption { return ConnOption{splitting: idleconn.SplitAlway
 // Progress and [ReadsOnly] mean what they do for a [Conn], except that input which the server has
 // read in full counts from its arrival. An idle connection is closed with its own Close method, so
 // the server's calls fail with [net.ErrClosed]. [Stats] counts it in IdleCloses.
+// Nothing tells the loop when the server closes a connection, so Pending counts it until the loop
+// has noticed.
 //
 // Accept still returns a *Conn where the kernel cannot tell: off Linux, under gVisor, for anything
 // but plain TCP, and beneath a wrapper that has neither a SyscallConn nor a NetConn method. It also

@@ -95,7 +95,8 @@ func TestConnectionIsReusedUntilIdle(t *testing.T) {
 		first := clientAddr()
 		var last time.Time
 		for begin := time.Now(); time.Since(begin) < 2*timeout; time.Sleep(timeout / 20) {
-			if last = time.Now(); clientAddr() != first {
+			last = time.Now()
+			if clientAddr() != first {
 				t.Fatal("an active connection was replaced")
 			}
 		}

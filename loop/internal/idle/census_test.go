@@ -69,14 +69,17 @@ func TestClockFollowsTheShortestTimeoutHoweverItEnds(t *testing.T) {
 			defer f.close()
 			f.bind(f.System).timeout.Reset(time.Minute)
 			short := &f.bind(f.Worker).timeout
-			if short.Reset(time.Second); f.period() != Period(time.Second) {
+			short.Reset(time.Second)
+			if f.period() != Period(time.Second) {
 				t.Errorf("%s: the period is %v with a timeout of 1s", name, f.period())
 			}
 			end(short)
-			if time.Sleep(2 * Period(time.Second)); f.period() != Period(time.Minute) {
+			time.Sleep(2 * Period(time.Second))
+			if f.period() != Period(time.Minute) {
 				t.Errorf("%s: the period is %v with a timeout of 1m", name, f.period())
 			}
-			if time.Sleep(3 * time.Minute); f.clock.Ticking() || f.counted() != 0 {
+			time.Sleep(3 * time.Minute)
+			if f.clock.Ticking() || f.counted() != 0 {
 				t.Errorf("%s: the period is %v with none armed, and %d are counted", name, f.period(), f.counted())
 			}
 		})

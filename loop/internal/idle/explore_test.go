@@ -30,7 +30,8 @@ type toucher struct {
 
 func (c *toucher) touch() {
 	began := c.f.now()
-	if c.n.timeout.Touch(); c.n.timeout.Pending() {
+	c.n.timeout.Touch()
+	if c.n.timeout.Pending() {
 		c.last = max(c.last, began)
 	}
 }
@@ -143,7 +144,8 @@ func TestEveryOrderOfResetStopAndFiringKeepsTheCensus(t *testing.T) {
 		if n.timeout.Pending() {
 			pending++
 		}
-		if ended += len(n.fired); ended+int(pending) != 2 || f.counted() != pending {
+		ended += len(n.fired)
+		if ended+int(pending) != 2 || f.counted() != pending {
 			t.Errorf("of 2 armings %d have ended and %d are pending; %d are counted", ended, pending, f.counted())
 		}
 	})

@@ -68,7 +68,8 @@ func (t *Timeout) restartLocking(timeout time.Duration) bool {
 		}
 	}
 	least := classOf(delay)
-	if t.recount(locked, timeout, least); !locked.Closed() {
+	t.recount(locked, timeout, least)
+	if !locked.Closed() {
 		t.ranged.Store(int64(newRanged(timeout, least)))
 	}
 	return locked.ArmAndUnlock(t.clock.tickAfter(engine.After(now, delay)), now)

@@ -21,7 +21,7 @@ type Group struct {
 // NewGroup is called before e starts. runOnWorker must not wait for the function that it is given.
 func NewGroup(e *engine.Engine, clock *idle.Clock, runOnWorker func(func())) *Group {
 	// Each check gets a goroutine: closing a connection can block, and the reactor must not.
-	return &Group{
+	g := &Group{
 		wrapped: idle.NewKind(clock,
 			func(c *Conn) *idle.Timeout { return &c.idle },
 			func(c *Conn) { go c.closeIfIdle() },
@@ -33,6 +33,8 @@ func NewGroup(e *engine.Engine, clock *idle.Clock, runOnWorker func(func())) *Gr
 		engine:      e,
 		runOnWorker: runOnWorker,
 	}
+	g.watched.init(e)
+	return g
 }
 
 // Closes returns how many connections the timeout has closed.

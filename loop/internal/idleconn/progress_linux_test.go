@@ -243,7 +243,8 @@ func TestMessagesStayWhole(t *testing.T) {
 			needKernelCounts(t)
 			c, _ := socketPair(t, "tcp")
 			inner := &recorder{Conn: c}
-			if must(l.IdleConn(inner, time.Hour).Write(large)); len(inner.sizes) != 1 {
+			must(l.IdleConn(inner, time.Hour).Write(large))
+			if len(inner.sizes) != 1 {
 				t.Errorf("%d writes", len(inner.sizes))
 			}
 		},
@@ -272,7 +273,8 @@ func TestMessagesStayWhole(t *testing.T) {
 		must(peer.Write(large[:60000]))
 		peer.Close()
 		sink := new(recorder)
-		if must(io.Copy(sink, l.IdleConn(inner, time.Hour))); len(sink.sizes) != 1 || sink.sizes[0] != 60000 {
+		must(io.Copy(sink, l.IdleConn(inner, time.Hour)))
+		if len(sink.sizes) != 1 || sink.sizes[0] != 60000 {
 			t.Errorf("copied in writes of %v", sink.sizes)
 		}
 	}

@@ -2,7 +2,6 @@ package idleconn
 
 import (
 	"net"
-	"sync"
 	"time"
 
 	"github.com/tickloop/tickloop/loop/internal/idle"
@@ -36,7 +35,7 @@ func (g *Group) Watch(c net.Conn, timeout time.Duration, config Config) bool {
 	if !s.ShowsAllTraffic() {
 		return false
 	}
-	if timeout > 0 {
+	if timeout > 0 && !g.loopClosed() {
 		u := &unwrapped{group: g, conn: c, socket: s, timeout: timeout, readsOnly: config.ReadsOnly}
 		g.unwrapped.Bind(u, g.engine.System)
 		u.stalls = u.idle.MarkStalls()
@@ -61,54 +60,4 @@ func (u *unwrapped) closeIfIdle() {
 	g.watched.remove(u)
 	g.closes.Add(1)
 	_ = u.conn.Close() // there is nobody to report an error to
-}
-
-// watchList holds a group's unwrapped connections, so as to find those that the server has closed.
-// Nothing reports such a close, and at 50,000 a second they cannot be kept until their timeouts.
-type watchList struct {
-	mu      sync.Mutex
-	entries []*unwrapped
-	next    int // where the search for closed connections goes on
-}
-
-// searchStep is how many entries each new one pays to have examined. With four, the closed
-// connections in the list stay fewer than the open ones.
-const searchStep = 4
-
-// add starts the timeout of u, and drops some closed connections.
-func (l *watchList) add(u *unwrapped) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for range min(searchStep, len(l.entries)) {
-		l.next %= len(l.entries)
-		if old := l.entries[l.next]; old.socket.Open() {
-			l.next++
-		} else {
-			old.idle.Stop() // if a check under way arms it again, the next one finds it closed
-			l.removeLocked(old)
-		}
-	}
-	u.index = len(l.entries)
-	l.entries = append(l.entries, u)
-	u.idle.Reset(u.timeout)
-}
-
-func (l *watchList) remove(u *unwrapped) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if u.index >= 0 {
-		l.removeLocked(u)
-	}
-}
-
-func (l *watchList) removeLocked(u *unwrapped) {
-	last := len(l.entries) - 1
-	l.entries[u.index] = l.entries[last]
-	l.entries[u.index].index = u.index
-	l.entries[last] = nil
-	l.entries = l.entries[:last]
-	u.index = -1
-	if len(l.entries) < cap(l.entries)/4 {
-		l.entries = append([]*unwrapped(nil), l.entries...) // gives back the memory of a peak
-	}
 }

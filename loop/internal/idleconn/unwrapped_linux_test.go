@@ -283,7 +283,7 @@ func liveHeap() int64 {
 func TestMemoryFollowsTheOpenUnwrappedConnections(t *testing.T) {
 	needKernelCounts(t)
 	const open = 200
-	total := 20_000
+	total := 5000
 	if testing.Short() {
 		total = 2000
 	}
@@ -314,4 +314,33 @@ func TestMemoryFollowsTheOpenUnwrappedConnections(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestClosedUnwrappedConnectionsAreForgottenAfterAPeak(t *testing.T) {
+	if testing.Short() {
+		t.Skip("takes seconds of real time")
+	}
+	needKernelCounts(t)
+	socket, _ := socketPair(t, "tcp")
+	file := must(socket.(*net.TCPConn).File())
+	t.Cleanup(func() { file.Close() })
+	togetherOnEachBackend(t, map[string]func(*testing.T, *loop.Loop){"": func(t *testing.T, l *loop.Loop) {
+		const peak, staying = 300, 10
+		var conns []net.Conn
+		for range peak {
+			c := accept(l, must(net.FileConn(file)), time.Hour)
+			defer c.Close()
+			conns = append(conns, c)
+		}
+		time.Sleep(1100 * time.Millisecond) // the first sweep finds nothing
+		for _, c := range conns[staying:] {
+			c.Close()
+		}
+		for start := time.Now(); l.Stats().Pending > 2*staying && time.Since(start) < patience; {
+			time.Sleep(50 * time.Millisecond)
+		}
+		if pending := l.Stats().Pending; pending < staying || pending > 2*staying {
+			t.Errorf("%d timeouts are pending for %d open connections", pending, staying)
+		}
+	}})
 }

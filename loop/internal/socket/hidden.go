@@ -14,9 +14,10 @@ var (
 )
 
 // findHidden looks for the one TCP or Unix socket in the fields of a wrapper that has no method to
-// return it. This is the only code that reads another package's private fields, and it never writes
-// them. The connections of netutil.LimitListener and x/net/websocket offer no other way. Without
-// their socket, a slow reader would be closed as idle, and a large WebSocket message would be split.
+// return it. Without the socket, a slow reader would be closed as idle, and a large WebSocket message
+// would be split. Wrappers such as that of x/net/websocket keep it in a private field, and offer no
+// other way to it. This is the only code that reads another package's private fields, and it never
+// writes them.
 //
 // It reads only fields whose type can Read, Write and Close. Wrappers set those once, while their
 // other fields may be changing. That rule also keeps it out of a multiplexer's shared session.

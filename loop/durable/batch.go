@@ -11,10 +11,14 @@ import (
 	"github.com/tickloop/tickloop/loop/internal/jobstate"
 )
 
-// A statement reads or writes at most batchRows rows, and writes little more than batchBytes.
 const (
-	batchRows  = 1000
+	// batchRows is the most rows that a statement reads or writes.
+	batchRows = 1000
+	// batchBytes is about the most that the migration reads at once.
 	batchBytes = 4 << 20
+	// statementBytes is about the most that a statement writes. PostgreSQL copies each parameter
+	// several times, and copies of a large one cost it page faults.
+	statementBytes = 32 << 10
 )
 
 // batch gathers changed rows, to write them with one statement. Its first parameter is a JSON
@@ -60,7 +64,7 @@ func (b *batch) save(r *row) {
 	}
 	b.setTimes(r)
 	b.add(r)
-	if len(b.fields)+len(b.values) > batchBytes {
+	if len(b.fields)+len(b.values) > statementBytes {
 		b.writeRows()
 	}
 }

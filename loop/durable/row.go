@@ -110,7 +110,7 @@ func (r *row) decode() {
 }
 
 // decodeLike is decode, but takes a copy from an earlier, leased version of the row if its progress
-// has not changed since. Decoding would otherwise be an eighth of what a replica spends on a short run.
+// has not changed since. Decoding would otherwise be a sixth of what a replica spends on a short run.
 func (r *row) decodeLike(earlier *row) {
 	if r.storedProgress != earlier.storedProgress {
 		r.decode()

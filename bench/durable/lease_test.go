@@ -157,6 +157,28 @@ func TestARunThatIsCutOffRunsAgainWithoutWaitingForItsLease(t *testing.T) {
 	})
 }
 
+func TestALoopThatShutsDownGivesBackTheRunsThatHaveNotStarted(t *testing.T) {
+	onBoth(t, func(f *fixture) {
+		runs := f.blocker()
+		r := f.newReplica(loop.WithWorkers(1)).start(runs.handle, durable.WithLease(time.Hour), durable.WithPollInterval(time.Hour))
+		r.put(job("started", now()))
+		started := runs.next()
+		r.put(job("queued", now()))
+		r.await("queued", inState(durable.Running))
+		other := f.open(runs.handle)
+
+		shutDown := make(chan error, 1)
+		go func() { shutDown <- r.loop.Shutdown(f.Context()) }()
+		runs.expect("queued", 1)
+		_, err := durable.Open(f.Context(), r.loop, f.store(r.db), nil)
+		wantIs(f.T, err, loop.ErrClosed)
+		started.result <- nil
+		must(f.T, receive(f.T, shutDown))
+		other.await("started", finished)
+		other.wantResults("started", durable.Succeeded)
+	})
+}
+
 func TestShutdownGivesUpOnADatabaseThatIsGone(t *testing.T) {
 	onBoth(t, func(f *fixture) {
 		runs := f.blocker()

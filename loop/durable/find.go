@@ -98,7 +98,8 @@ func (t *tx) handlersOf(f Filter) (string, error) {
 
 // List returns up to limit jobs, at most 10,000, in the order of [Status.Next] and then of name.
 // So the most overdue come first, and those with no next time last. The cursor is used as with
-// [Scheduler.Find], but a job that runs meanwhile moves, and may be listed again.
+// [Scheduler.Find], but a job whose next time changes between two pages may be listed again or left
+// out. To see every job once, use Find.
 func (s *Scheduler) List(ctx context.Context, cursor string, limit int) (page []Status, next string, err error) {
 	defer explain("List", &err)
 	from, err := checkPage(cursor, limit)

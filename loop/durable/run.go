@@ -11,6 +11,7 @@ import (
 
 	"github.com/tickloop/tickloop/loop"
 	"github.com/tickloop/tickloop/loop/durable/internal/sqldb"
+	"github.com/tickloop/tickloop/loop/internal/engine"
 	"github.com/tickloop/tickloop/loop/internal/jobstate"
 )
 
@@ -27,7 +28,7 @@ type host struct {
 }
 
 // isClosing reports whether a loop is closed or shutting down, and so starts no more callbacks.
-func isClosing(l *loop.Loop) bool { return !l.AfterFunc(time.Hour, func() {}).Stop() }
+func isClosing(l *loop.Loop) bool { return engine.Of(l).Refusing() }
 
 // isCutOff reports whether the loop has closed, or Shutdown has given up.
 func (h *host) isCutOff() bool {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/tickloop/tickloop/loop"
 	"github.com/tickloop/tickloop/loop/durable/internal/sqldb"
+	"github.com/tickloop/tickloop/loop/internal/engine"
 )
 
 // Scheduler is one replica: it runs the stored jobs whose handlers it has. Its methods are safe
@@ -89,6 +90,9 @@ func (s *Scheduler) serve() {
 	defer close(s.done)
 	defer p.db.Close()
 	defer p.cutOff(loop.ErrClosed)
+	// The claimer stops as soon as the loop begins to shut down, and the runs that have not started are given back.
+	stopWatching := context.AfterFunc(engine.Of(p.loop).ShuttingDown(), p.claimer.send)
+	defer stopWatching()
 	go func() {
 		select {
 		case <-p.loop.Done():

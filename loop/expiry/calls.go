@@ -36,7 +36,7 @@ func (m *Map[K, V]) GetOrSet(k K, v V, ttl time.Duration) (actual V, found bool)
 
 // Add stores v under k until ttl has passed, unless k has a live value ([ErrExists]), the map holds
 // limit keys ([ErrFull]), or it is closed ([ErrClosed]). After an error the caller still owns v.
-// A limit of 0 means no limit.
+// A limit of 0 means no limit, and a negative one leaves room for no key.
 //
 // Add never takes the number of live keys above limit. If every key came through Add with a limit,
 // it refuses only at the limit; otherwise it may refuse up to a sixteenth below.
@@ -47,8 +47,11 @@ func (m *Map[K, V]) GetOrSet(k K, v V, ttl time.Duration) (actual V, found bool)
 func (m *Map[K, V]) Add(k K, v V, ttl time.Duration, limit int) error {
 	for {
 		err := m.tryAdd(k, v, ttl, limit)
-		if err != ErrFull || !m.makeRoom(limit) {
+		if err != ErrFull {
 			return err
+		}
+		if retry := m.makeRoom(limit); !retry {
+			return ErrFull
 		}
 	}
 }

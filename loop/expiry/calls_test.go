@@ -2,6 +2,8 @@ package expiry_test
 
 import (
 	"maps"
+	"math"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -203,4 +205,20 @@ func TestOverdueValueThatACallFindsStillExpires(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAllAndLenSkipAnOverdueNaN(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := newLoop(t, loop.WithWorkers(1))
+		m := expiry.New[float64, int](l, nil)
+		release := blockOnlyWorker(l)
+		defer release()
+		m.Set(math.NaN(), 1, time.Second)
+		m.Set(math.NaN(), 2, time.Hour)
+		time.Sleep(time.Second)
+		values := slices.Collect(maps.Values(maps.Collect(m.All())))
+		if !slices.Equal(values, []int{2}) || m.Len() != 1 {
+			t.Errorf("All yielded %v, and Len is %d", values, m.Len())
+		}
+	})
 }

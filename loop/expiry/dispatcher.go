@@ -22,8 +22,8 @@ import (
 // firing finds the rest of the batch and does the same. So each blocked call holds one worker and
 // nothing else.
 //
-// The invariant: unless a firing is filling a batch, the timer is armed for at most a slack after the
-// earliest deadline, and for the helpAt of each batch in which entries wait.
+// The invariant: unless a firing is filling a batch, the timer is armed for no later than the
+// earliest deadline plus the slack, and no later than the helpAt of any batch in which entries wait.
 type dispatcher[K comparable, V any] struct {
 	m       *Map[K, V]
 	loop    *loop.Loop
@@ -55,8 +55,8 @@ func (d *dispatcher[K, V]) init(m *Map[K, V], l *loop.Loop, expired func(K, V)) 
 	d.wakeAt.Store(gotime.Never)
 }
 
-// expect makes sure of a wake-up for a deadline that was set at now. The deadline's shard must have
-// been published.
+// expect makes sure that the timer fires for a deadline that was set at now. The caller must first
+// call publish for the deadline's shard.
 //
 // The caller writes the shard's earliest and then reads wakeAt. Whoever postpones the timer first
 // sets wakeAt to never, and then reads every shard's earliest. So one of the two sees the other.
@@ -68,6 +68,9 @@ func (d *dispatcher[K, V]) expect(now, deadline int64) {
 	defer d.mu.Unlock()
 	d.slack.cover(now, deadline)
 	d.wakeBy(deadline)
+	if d.m.counts.keys.Load() == 0 { // another call has removed the key meanwhile
+		d.stopIfIdle()
+	}
 }
 
 // wakeBy arms the timer for when, unless it is armed for earlier or the map is closed.
@@ -119,8 +122,8 @@ func (d *dispatcher[K, V]) OnTimer(t *loop.Timer) {
 	defer d.mu.Unlock()
 	d.running++
 	defer func() { d.running-- }()
-	// A timer cannot fire while its callback runs, so the next firing needs a new one. A call may
-	// have armed this one again since the firing began.
+	// A timer cannot fire while its callback runs, so the next firing needs a new one. Stop this one,
+	// because a call on the map may have armed it again since the firing began.
 	t.Stop()
 	d.timer = nil
 	d.wakeAt.Store(gotime.Never) // see expect
@@ -143,7 +146,8 @@ func (d *dispatcher[K, V]) OnTimer(t *loop.Timer) {
 	}
 }
 
-// deliver arms the timer for the next firing, and calls expired for the entries of b.
+// deliver arms the timer for the next firing, and calls expired for the entries of b. It releases mu
+// during the calls. Once the loop is ending, it returns after each one.
 func (d *dispatcher[K, V]) deliver(b *batch[K, V], now int64, stalled bool) {
 	b.users++
 	defer d.release(b)
@@ -163,7 +167,8 @@ func (d *dispatcher[K, V]) deliver(b *batch[K, V], now int64, stalled bool) {
 	}
 }
 
-// armNextFiring restores the invariant. It reports whether more entries are due already.
+// armNextFiring restores the dispatcher's invariant. It reports whether more entries are due already.
+// If an earlier firing has stalled, this one may stall too, so the next does not wait for it.
 func (d *dispatcher[K, V]) armNextFiring(now int64, stalled bool) (moreIsDue bool) {
 	next := d.earliest()
 	switch {

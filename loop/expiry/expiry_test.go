@@ -104,7 +104,8 @@ func TestPanicAndGoexitLoseNoOtherValue(t *testing.T) {
 	eachBackend(t, func(t *testing.T, l *loop.Loop) {
 		var calls atomic.Int32
 		m := expiry.New(l, func(key, _ int) {
-			switch calls.Add(1); key % 3 {
+			calls.Add(1)
+			switch key % 3 {
 			case 0:
 				panic("in expired")
 			case 1:
@@ -369,4 +370,28 @@ func TestAllYieldsSteadyKeysOnceWhileShardsChange(t *testing.T) {
 			t.Errorf("sizes %v: %d of %d steady keys were yielded", sizes, steadySeen, steady)
 		}
 	}
+}
+
+// A large map reuses its batches, and here several slow calls share each one.
+func TestSlowCallsInALargeMapGetEachValueOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const staying, expiring = 3000, 500
+		var calls [expiring]atomic.Int32
+		m := expiry.New(newLoop(t), func(key, _ int) {
+			calls[key].Add(1)
+			time.Sleep(time.Duration(key%7) * time.Second)
+		})
+		for key := range staying {
+			m.Set(expiring+key, 0, expiry.Never)
+		}
+		for key := range expiring {
+			m.Set(key, 0, time.Duration(key/10+1)*time.Second)
+		}
+		time.Sleep(time.Hour)
+		for key := range calls {
+			if n := calls[key].Load(); n != 1 {
+				t.Fatalf("key %d expired %d times", key, n)
+			}
+		}
+	})
 }

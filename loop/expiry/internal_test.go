@@ -84,3 +84,34 @@ func TestShardsFollowKeysAndContention(t *testing.T) {
 		}
 	}
 }
+
+// Go raises GOMAXPROCS by itself when a container gets more processors.
+func TestLargeMapKeepsItsShardsWhenProcessorsAreAdded(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	m := New[int, int](loop.Default(), nil)
+	defer m.Close()
+	for key := range 5000 {
+		m.Set(key, 0, time.Hour)
+	}
+	before := m.layout.Load()
+	runtime.GOMAXPROCS(4)
+	m.adapt(true)
+	if m.layout.Load() != before {
+		t.Error("every key was moved in one step")
+	}
+}
+
+// Refresh asks for its wake-up after it has unlocked the key, so a Delete can come between.
+func TestWakeUpForADeletedKeyLeavesNoTimer(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := loop.Default()
+		m := New[int, int](l, nil)
+		m.Set(1, 1, time.Hour)
+		m.Delete(1)
+		now := m.engine.Now()
+		m.dispatcher.expect(now, now+int64(time.Hour))
+		if pending := l.Stats().Pending; pending != 0 {
+			t.Errorf("%d timers are pending", pending)
+		}
+	})
+}

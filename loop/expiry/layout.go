@@ -58,6 +58,10 @@ func (l *layout[K, V]) shardFor(hash uint32) *shard[K, V] {
 	return &l.shards[hash&uint32(len(l.shards)-1)]
 }
 
+// isFinal reports whether l stays however far the map grows. It may hold too many keys to move in one
+// step, so it also stays if GOMAXPROCS rises.
+func (l *layout[K, V]) isFinal() bool { return l.maxKeys == math.MaxInt64 }
+
 func (l *layout[K, V]) suits(keys int64) bool { return l.minKeys <= keys && keys <= l.maxKeys }
 
 // earliest returns a lower bound on the deadlines.
@@ -103,7 +107,7 @@ func (m *Map[K, V]) adapt(contended bool) {
 		return
 	}
 	// More shards are of no use to calls that contend for the same few keys.
-	spread := contended && keys >= 4*int64(len(l.shards)) && moreShards(len(l.shards)) > len(l.shards)
+	spread := contended && !l.isFinal() && keys >= 4*int64(len(l.shards))
 	if !spread && l.suits(keys) && keys > 0 {
 		return
 	}

@@ -109,16 +109,20 @@ func TestSteadyStateAllocatesNothingPerKey(t *testing.T) {
 	})
 }
 
-// bytesEach returns the mean size of the maps that build returns.
+// bytesEach returns the mean size of the maps that build returns. It measures what closing and
+// dropping them frees, because the runtime's own memory grows while they are built.
 func bytesEach[K comparable, V any](maps int, build func() *expiry.Map[K, V]) int {
 	kept := make([]*expiry.Map[K, V], maps)
-	before, _ := collectedHeap()
 	for i := range kept {
 		kept[i] = build()
 	}
-	after, _ := collectedHeap()
-	runtime.KeepAlive(kept)
-	return (after - before) / maps
+	with, _ := collectedHeap()
+	for i := range kept {
+		kept[i].Close()
+		kept[i] = nil
+	}
+	without, _ := collectedHeap()
+	return (with - without) / maps
 }
 
 func TestSmallMapIsSmallOnManyProcessors(t *testing.T) {
@@ -130,7 +134,7 @@ func TestSmallMapIsSmallOnManyProcessors(t *testing.T) {
 		{peak: 3000, left: 1, most: 1000},
 		{peak: 3000, left: 100, most: 30000},
 	} {
-		size := bytesEach(200, func() *expiry.Map[int, int] {
+		size := bytesEach(50, func() *expiry.Map[int, int] {
 			m := expiry.New[int, int](l, nil)
 			for key := range c.peak {
 				m.Set(key, 0, time.Hour)
@@ -149,21 +153,27 @@ func TestSmallMapIsSmallOnManyProcessors(t *testing.T) {
 func TestLargeValuesLeaveNoMemoryBehind(t *testing.T) {
 	skipIfShort(t)
 	type value [4 << 10]byte
-	const keys = 10000
-	l := newLoop(t)
-	size := bytesEach(1, func() *expiry.Map[int, value] {
-		m := expiry.New[int, value](l, nil)
-		for key := range keys {
-			m.Set(key, value{}, time.Hour)
+	const keys, expiring = 10000, 500
+	synctest.Test(t, func(t *testing.T) {
+		l := newLoop(t)
+		size := bytesEach(1, func() *expiry.Map[int, value] {
+			m := expiry.New[int, value](l, nil)
+			for key := range keys {
+				m.Set(key, value{}, time.Hour)
+			}
+			for key := range expiring {
+				m.Reset(key, time.Second)
+			}
+			time.Sleep(time.Minute)
+			for key := range keys {
+				m.Delete(key)
+			}
+			return m
+		})
+		if size > 25*len(value{}) {
+			t.Errorf("%d bytes are left", size)
 		}
-		for key := range keys {
-			m.Delete(key)
-		}
-		return m
 	})
-	if size > 25*len(value{}) {
-		t.Errorf("%d bytes are left", size)
-	}
 }
 
 func TestEmptyMapHoldsNoTimerAndIsCollected(t *testing.T) {

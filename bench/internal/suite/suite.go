@@ -68,6 +68,7 @@ func targets(s Size) []Row {
 		timersRows(s),
 		[]Row{otherProgramsRow(s)},
 		keyedRows(s),
+		[]Row{keyTableRow(s)},
 		[]Row{durableRow(s), durableOperationsRow(s), dashboardRow(s)},
 	)
 }

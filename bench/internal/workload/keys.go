@@ -149,7 +149,8 @@ func MassExpiry(open KeyStore, wave Wave) Func {
 				if !w.store.reset(uint64(w.N+rng.IntN(w.staying)), longTTL) {
 					return 0, errKeyGone
 				}
-				if worst = max(worst, time.Since(due)); due.Sub(w.first) > time.Minute {
+				worst = max(worst, time.Since(due))
+				if due.Sub(w.first) > time.Minute {
 					break
 				}
 			}

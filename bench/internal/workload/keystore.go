@@ -78,7 +78,8 @@ func (s *stdStore) reset(key uint64, ttl time.Duration) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	e, ok := s.entries[key]
-	if ok = ok && e.timer.Stop(); ok {
+	ok = ok && e.timer.Stop()
+	if ok {
 		e.timer.Reset(ttl)
 	}
 	return ok
@@ -88,7 +89,8 @@ func (s *stdStore) delete(key uint64) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	e, ok := s.entries[key]
-	if ok = ok && e.timer.Stop(); ok {
+	ok = ok && e.timer.Stop()
+	if ok {
 		delete(s.entries, key)
 	}
 	return ok

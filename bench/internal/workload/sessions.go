@@ -120,7 +120,8 @@ func (l *requestLoad) send(results *json.Encoder) error {
 		readers.Go(func() {
 			var reply sessionRequest
 			for n := i; n < len(latencies) && errs[i] == nil; n += len(conns) {
-				if _, errs[i] = io.ReadFull(c, reply[:]); errs[i] == nil && binary.BigEndian.Uint64(reply[8:]) != uint64(n) {
+				_, errs[i] = io.ReadFull(c, reply[:])
+				if errs[i] == nil && binary.BigEndian.Uint64(reply[8:]) != uint64(n) {
 					errs[i] = errors.New("a reply is out of turn")
 				}
 				latencies[n] = time.Since(dueAt(n))

@@ -235,8 +235,8 @@ func refileAt(now, deadline uint64) uint64 {
 }
 
 // Next returns when to call Due next, or false if no timer is pending. The time is never after the
-// earliest deadline plus the slack. It may be earlier, once timers have been stopped or moved later; Due then
-// yields nothing, and the next answer is later.
+// earliest deadline plus the slack. It may be earlier, once timers have been stopped or moved later.
+// Due then yields nothing, and the next answer is later.
 func (q *Queue[T]) Next() (time.Time, bool) {
 	first, ok := q.next()
 	if !ok {

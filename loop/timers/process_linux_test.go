@@ -86,7 +86,8 @@ func TestEveryWaitAsksForAWakeup(t *testing.T) {
 	}
 }
 
-// A loaded machine can only lower the count.
+// A loaded machine can only lower the count, and so may hide a fault. Package wakeup checks the
+// budget itself on fake time.
 func TestEveryWaitKeepsToTheBudget(t *testing.T) {
 	if !alone(t) {
 		return

@@ -85,18 +85,3 @@ func TestClockFollowsTheShortestTimeoutHoweverItEnds(t *testing.T) {
 		})
 	}
 }
-
-func TestTickAfterIsExactWithAnyReciprocal(t *testing.T) {
-	var c Clock
-	rng := rand.New(rand.NewPCG(1, 2))
-	for i := range 100_000 {
-		period, when := 1+rng.Int64N(1<<rng.IntN(58)), rng.Int64N(1<<rng.IntN(63))
-		c.period.Store(period)
-		if i%4 != 0 { // else it is the last period's, as during a change
-			c.reciprocal.Store(math.MaxUint64 / uint64(period))
-		}
-		if tick := c.tickAfter(when); tick%period != 0 || tick < when || tick-when >= period {
-			t.Fatalf("with a period of %d, the tick after %d is %d", period, when, tick)
-		}
-	}
-}

@@ -1,8 +1,6 @@
 package idle
 
 import (
-	"math"
-	"math/bits"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -50,13 +48,12 @@ type Clock struct {
 	queues   [3]*engine.Queue
 	censuses []yieldsync.Pointer[census] // for each shard of those queues, made on first use
 
-	_          [64]byte // every Touch reads epoch, so nothing busy may share its cache line
-	epoch      yieldsync.Pointer[epoch]
-	shortest   yieldsync.Int32 // current, or noClass while onTick searches; written under mu
-	period     yieldsync.Int64 // 0 while the clock is stopped; written under mu
-	reciprocal atomic.Uint64   // about 2⁶⁴/period
-	recent     atomic.Int64    // a past time; while the clock ticks, about a period ago at most
-	_          [64]byte
+	_        [64]byte // every Touch reads epoch, so nothing busy may share its cache line
+	epoch    yieldsync.Pointer[epoch]
+	shortest yieldsync.Int32 // current, or noClass while onTick searches; written under mu
+	period   yieldsync.Int64 // 0 while the clock is stopped; written under mu
+	recent   atomic.Int64    // a past time; while the clock ticks, about a period ago at most
+	_        [64]byte
 
 	due     atomic.Int64 // when the next tick should come, or 0
 	stalled atomic.Int64 // the total length of the stalls that have ended
@@ -109,7 +106,6 @@ func (c *Clock) follow(shortest class) {
 		return
 	}
 	period := Period(shortest.longest())
-	c.reciprocal.Store(math.MaxUint64 / uint64(period))
 	c.period.Store(int64(period))
 	now := c.engine.Now()
 	c.recent.Store(now)
@@ -124,14 +120,7 @@ func (c *Clock) follow(shortest class) {
 // tickAfter rounds a time up to a tick.
 func (c *Clock) tickAfter(when int64) int64 {
 	period := max(c.period.Load(), 1)
-	// A 64-bit division takes a fifth of a Reset on some processors. Multiplying nearly always gives
-	// the same quotient, and the remainder shows when it does not.
-	quotient, _ := bits.Mul64(uint64(when), c.reciprocal.Load())
-	past := when - int64(quotient)*period
-	if high, _ := bits.Mul64(quotient, uint64(period)); high != 0 || past < 0 || past >= period {
-		past = when % period
-	}
-	if past != 0 {
+	if past := when % period; past != 0 {
 		return gotime.After(when, period-past)
 	}
 	return when

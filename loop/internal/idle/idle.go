@@ -60,8 +60,8 @@ func (k Kind[T]) Bind(owner *T, q *engine.Queue) {
 // Touch records activity.
 func (t *Timeout) Touch() { t.ifStale((*Timeout).enterEpoch) }
 
-// ifStale calls f if t is bound, and has not been touched in this epoch. The compiler counts the call
-// of a parameter as cheap, and so inlines Touch into its callers.
+// ifStale calls f if t is bound, and has not been touched in this epoch. With a direct call in place of f,
+// Touch is too large for the compiler to inline, and takes nearly twice as long.
 func (t *Timeout) ifStale(f func(*Timeout)) {
 	if t.clock != nil && t.touched.Load() != t.clock.epoch.Load() {
 		f(t)

@@ -12,7 +12,8 @@ import (
 // Conn is a net.Conn that is closed once its timeout passes without progress. Progress is a read,
 // a write or a copy moving bytes. On Linux it is also bytes arriving at the socket or leaving its
 // send queue, even beneath other wrappers. Finding that a queue is stuck takes up to one more
-// timeout.
+// timeout. On a Unix socket, a queue that empties within a timeout of the last write counts from
+// that write.
 //
 // After that, calls fail, blocked ones too, with a [net.Error] timeout that is both
 // [os.ErrDeadlineExceeded] and [net.ErrClosed]. A deadline of your own works as on any connection,

@@ -3,7 +3,7 @@
 //
 // There is nothing to set up or close. To move a package over, run
 //
-//	go run github.com/tickloop/tickloop/loop/timers/cmd/usetimers ./...
+//	go run -mod=readonly github.com/tickloop/tickloop/loop/timers/cmd/usetimers ./...
 //
 // As with package time, a panic in a callback ends the program, any number of callbacks may block,
 // no stale value is received after Stop or Reset, and a timer or ticker that nobody can receive

@@ -82,15 +82,7 @@ func (l *Loop) queueFor(opts []TimerOption) *engine.Queue {
 
 // Reset arms the timer to fire after d, and reports whether that replaced a pending arming.
 // It does not wait for a running callback. It panics on a zero Timer.
-func (t *Timer) Reset(d time.Duration) bool {
-	reading := gotime.Read()
-	now := t.timer.Engine().At(reading)
-	when := engine.After(now, d)
-	if d <= 0 {
-		return t.timer.Arm(when, now)
-	}
-	return t.timer.Extend(when) || t.timer.Lock().ArmAndUnlock(when, now) // Arm, without the call
-}
+func (t *Timer) Reset(d time.Duration) bool { return t.timer.Reset(d) }
 
 // ResetAt is Reset(time.Until(when)), except that the zero time disarms, as on a net.Conn.
 func (t *Timer) ResetAt(when time.Time) bool {

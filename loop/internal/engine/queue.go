@@ -43,13 +43,7 @@ func (q *Queue) start(t *Timer, kindFlags uint8, r gotime.Reading, d time.Durati
 	s := q.shards[shardOfNew(t)&(len(q.shards)-1)]
 	t.shard, t.entry.Flags = s, kindFlags
 	now := q.engine.At(r)
-	when := After(now, d)
-	if d <= 0 {
-		t.Arm(when, now)
-		return
-	}
-	s.mu.Lock()
-	s.armAndUnlock(t, when, now)
+	t.Arm(After(now, d), now)
 }
 
 func (q *Queue) onWorkers() bool { return q == q.engine.Worker || q == q.engine.Job }

@@ -167,14 +167,7 @@ func (s *shard) enqueue(t *Timer, due int64) (wasPending bool) {
 
 func (s *shard) stop(t *Timer) bool {
 	s.mu.Lock()
-	stopped := t.entry.Stored()
-	if stopped { // stopLocked's usual case, without the call
-		if s.pending--; s.store.Remove(&t.entry) {
-			s.publishDue()
-		}
-	} else {
-		stopped = s.stopLocked(t)
-	}
+	stopped := s.stopLocked(t)
 	s.mu.Unlock()
 	return stopped
 }

@@ -54,10 +54,6 @@ func (t *Timer) Reset(d time.Duration) bool {
 	return t.Arm(After(now, d), now)
 }
 
-// Extend is the part of Arm that takes no lock, for a caller that wants it inlined. If it reports
-// true, the timer was pending and is now armed for when.
-func (t *Timer) Extend(when int64) bool { return t.entry.Extend(when) }
-
 // Arm is Reset for a deadline. now is a recent reading of the engine's clock.
 func (t *Timer) Arm(when, now int64) bool {
 	s := t.shard

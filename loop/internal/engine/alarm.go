@@ -27,7 +27,7 @@ type alarm struct {
 	engine *Engine
 	poller poller.Poller
 	at     yieldsync.Int64 // the next wake-up, Never, or awake
-	ended  chan struct{} // closed once closed is set and nobody is the reactor
+	ended  chan struct{}   // closed once closed is set and nobody is the reactor
 
 	mu     yieldsync.Mutex // guards the rest, and serialises poller.Arm
 	active bool            // some goroutine is the reactor; if not, the poller is armed for at

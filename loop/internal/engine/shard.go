@@ -48,7 +48,7 @@ type shard struct {
 
 	// These two are written under mu, and may be read without it.
 	nextCheck yieldsync.Int64 // advance has nothing to do before this
-	firstDue  yieldsync.Int64 // Never, or the deadline of the due list's head or of one that a turn has just taken
+	firstDue  yieldsync.Int64 // the deadline of the due list's head, or Never
 
 	closed       bool
 	holdsRunning bool // each running callback has a Hold on the engine
@@ -134,7 +134,7 @@ func (s *shard) publishNextCheck(t *Timer) (by int64) {
 	return s.store.Limit(&t.entry)
 }
 
-// publishDue follows every change to the head of the due list, except within a worker's turn.
+// publishDue follows every change to the head of the due list.
 func (s *shard) publishDue() {
 	when := int64(deadline.Never)
 	if e := s.store.FirstDue(); e != nil {
@@ -218,7 +218,7 @@ func (s *shard) plan() deadline.Plan {
 // turns out to be running or postponed, so try again while the shard is ready.
 func (s *shard) take(limit, now int64) (call, bool) {
 	s.mu.Lock()
-	return s.takeAndUnlock(limit, now, true)
+	return s.takeAndUnlock(limit, now)
 }
 
 // finish ends a call. From here on the timer's owner may reuse its memory.
@@ -236,15 +236,14 @@ func (s *shard) finishAndTake(t *Timer, slot int32, now int64) (call, bool) {
 		return call{}, false
 	}
 	s.finishLocked(t, slot)
-	return s.takeAndUnlock(now, now, false)
+	return s.takeAndUnlock(now, now)
 }
 
 // anyDeadline is the limit that every due timer meets.
 const anyDeadline = deadline.Never - 1
 
-// takeAndUnlock may leave firstDue stale unless publish is set, which saves an atomic store. On
-// workers that time only ranks the shards, and the next take corrects it.
-func (s *shard) takeAndUnlock(limit, now int64, publish bool) (c call, ok bool) {
+// takeAndUnlock is take for a caller that has locked the shard.
+func (s *shard) takeAndUnlock(limit, now int64) (c call, ok bool) {
 	if s.firstDue.Load() == deadline.Never {
 		s.mu.Unlock()
 		return call{}, false
@@ -268,9 +267,7 @@ func (s *shard) takeAndUnlock(limit, now int64, publish bool) (c call, ok bool) 
 		s.lateness.Record(time.Duration(max(now-when, 0)))
 		c, ok = call{timer: t, fire: s.engine.kindOf(t).fire, now: now, slot: s.running.add(t, now)}, true
 	}
-	if publish || !ok || s.store.DueCount() == 0 {
-		s.publishDue()
-	}
+	s.publishDue()
 	s.mu.Unlock()
 	return c, ok
 }

@@ -90,27 +90,6 @@ func TestEveryOrderOfWakingWorkersAndTheirLeaving(t *testing.T) {
 	}
 }
 
-// With startingShare workers blocked, a new worker spawns ahead.
-func TestEveryOrderOfSpawningAheadKeepsTheLimit(t *testing.T) {
-	const blockedBefore, limit = 2 * startingShare, 2*startingShare + 3
-	yieldsync.Explore(t, 2, func(t *testing.T, o *yieldsync.Order) {
-		blocked := true
-		q := &countedQueue{o: o, waiting: blockedBefore, task: func() { o.Until(func() bool { return !blocked }) }}
-		p := New(q, limit, func() {})
-		o.Do(p.Wake)
-		q.waiting = 4
-		o.Race(p.Wake)
-		if q.started != limit {
-			t.Errorf("%d tasks started, want %d", q.started, limit)
-		}
-		blocked = false
-		o.Do()
-		if q.waiting != 0 || p.state.Load() != 0 {
-			t.Errorf("%d tasks are left, and the state ends as %#x", q.waiting, p.state.Load())
-		}
-	})
-}
-
 func TestEveryOrderOfASoloWorkerAndEndSolo(t *testing.T) {
 	yieldsync.Explore(t, 3, func(t *testing.T, o *yieldsync.Order) {
 		blocked := true

@@ -59,12 +59,6 @@ const (
 	maxSearching = 2
 	// With this many starting, a worker whose time slice is over needs no successor.
 	maxStarting = 4
-
-	// Many workers mean that tasks block, so each waiting task will need a worker too. One new
-	// worker at a time would keep only one processor busy. So a new worker spawns two more, until
-	// one in startingShare of all workers is starting, or maxStartingAhead are.
-	startingShare    = 16
-	maxStartingAhead = 128
 )
 
 func searching(state int64) int64 { return state % oneStarting }
@@ -179,10 +173,7 @@ func (p *Pool[T]) work(solo Solo) {
 			return
 		}
 		counted = oneWorker
-		state := p.state.Add(-oneSearching)
-		if budget.tasks == 0 {
-			p.spawnAhead(state)
-		}
+		p.state.Add(-oneSearching)
 		for ok {
 			if !p.isSolo(solo, budget.elapsed) {
 				p.Wake()
@@ -190,7 +181,7 @@ func (p *Pool[T]) work(solo Solo) {
 			task, ok = p.queue.Run(task, budget.spend())
 		}
 		counted = oneWorker + oneSearching
-		state = p.state.Add(oneSearching)
+		state := p.state.Add(oneSearching)
 		if searching(state) > maxSearching || budget.exhausted() && starting(state) >= maxStarting {
 			return
 		}
@@ -199,14 +190,6 @@ func (p *Pool[T]) work(solo Solo) {
 			p.handOver()
 			return
 		}
-	}
-}
-
-// spawnAhead spawns up to two workers if tasks block: see startingShare.
-func (p *Pool[T]) spawnAhead(state int64) {
-	missing := min(workers(state)/startingShare, maxStartingAhead) - starting(state)
-	for range min(missing, 2) {
-		p.ForceSpawn()
 	}
 }
 

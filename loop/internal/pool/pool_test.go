@@ -61,29 +61,6 @@ func TestOneWakeStartsBlockingTasksUpToTheLimit(t *testing.T) {
 	}
 }
 
-func TestManyBlockedTasksGetSeveralWorkersAtOnce(t *testing.T) {
-	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
-	synctest.Test(t, func(t *testing.T) {
-		q, release := newQueue(), make(chan struct{})
-		c := New(q, MaxLimit, func() {})
-		var sawMany atomic.Bool
-		for range cap(q.tasks) {
-			q.tasks <- func() {
-				if starting(c.state.Load()) > 2*maxStarting {
-					sawMany.Store(true)
-				}
-				<-release
-			}
-		}
-		c.Wake()
-		synctest.Wait()
-		if !sawMany.Load() || c.Workers() != cap(q.tasks) {
-			t.Errorf("%d workers; many were starting at once: %v", c.Workers(), sawMany.Load())
-		}
-		close(release)
-	})
-}
-
 func TestWakeWithNoTaskStartsNoWorker(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		q := newQueue()

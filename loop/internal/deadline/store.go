@@ -172,6 +172,13 @@ func (s *Store) AddDue(e *Entry, when int64) {
 // ReturnDue puts an entry that was removed from the due list back at its head.
 func (s *Store) ReturnDue(e *Entry) { s.arena.pushFront(s.due, e) }
 
+// MoveLastDueToFront moves the last entry of the due list, which must have one, to its head.
+func (s *Store) MoveLastDueToFront() {
+	e := s.due.back()
+	s.Remove(e)
+	s.ReturnDue(e)
+}
+
 // Discard marks every entry as being in no store, and passes it to dropped. It leaves s unusable.
 func (s *Store) Discard(dropped func(*Entry)) {
 	for _, c := range s.arena.chunks.byID {

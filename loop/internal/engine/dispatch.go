@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tickloop/tickloop/loop/internal/deadline"
+	"github.com/tickloop/tickloop/loop/internal/pool"
 )
 
 const (
@@ -26,7 +27,7 @@ type turn struct {
 
 // dispatcher is an engine as the pool's source of tasks. Workers serve the Worker and Job queues
 // in turn, and within each the ready shards in turn. So a backlog in one delays the others by a
-// turn, not by its length, and timers are in deadline order only within a shard.
+// turn, not by its length. Callbacks start in deadline order only at the worker limit.
 type dispatcher Engine
 
 // Waiting reports whether a callback is ready to start.
@@ -47,17 +48,26 @@ func (d *dispatcher) Take() (call, bool) {
 		if ready == 0 {
 			continue
 		}
-		now := d.Now()
-		s, limit := q.shards[nthMember(ready, int(turn/2))], int64(anyDeadline)
-		if d.pool.AtLimit() {
-			s, limit = q.earliestShard(ready)
-		}
-		if c, ok := s.take(limit, now); ok {
+		if c, ok := d.takeFrom(q, ready, int(turn/2)); ok {
 			c.turn.left = int32(shardTurn)
 			return c, true
 		}
 	}
 	return call{}, false
+}
+
+// takeFrom starts a callback of q. Below the worker limit, it comes from ready shard number n.
+func (d *dispatcher) takeFrom(q *Queue, ready shardSet, n int) (call, bool) {
+	now := d.Now()
+	if d.pool.AtLimit() {
+		s, limit := q.earliestShard(ready)
+		return s.take(limit, now)
+	}
+	s := q.shards[nthMember(ready, n)]
+	if q == d.Worker && d.config.Workers == pool.MaxLimit { // with a limit, waiting timers start in order
+		return s.takeFromEitherEnd(now)
+	}
+	return s.take(anyDeadline, now)
 }
 
 // nthMember returns member number n of a set that is not empty. It wraps around after the last.
@@ -92,14 +102,16 @@ func (d *dispatcher) Run(c call, more bool) (next call, ok bool) {
 		return call{}, false
 	}
 	now, turn := c.now, c.turn
-	if turn.untimed--; turn.untimed < 0 {
+	turn.untimed--
+	if turn.untimed < 0 {
 		now = d.Now()
 		took := now - c.now
 		if took >= int64(turn.left) {
 			s.finish(c.timer, c.slot)
 			return call{}, false
 		}
-		if turn.left -= int32(took); took < quickCalls {
+		turn.left -= int32(took)
+		if took < quickCalls {
 			turn.untimed = untimedCalls
 		}
 	}

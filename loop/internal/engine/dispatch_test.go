@@ -75,6 +75,46 @@ func TestJobsAndTimersGetHalfOfAWorkerEach(t *testing.T) {
 	})
 }
 
+// startOrder makes n timers due in one shard, and returns the order in which workers start them if
+// every callback blocks.
+func startOrder(t *testing.T, n int, configure ...func(*Config)) (started []int) {
+	e := newFixture(t, configure...)
+	defer e.close()
+	for i := range n {
+		timer := e.timer(e.Worker, 0, func() { started = append(started, i) })
+		timer.shard.enqueue(&timer.Timer, 0) // which wakes no worker
+	}
+	d := (*dispatcher)(e.Engine)
+	for c, ok := d.Take(); ok; c, ok = d.Take() {
+		d.Run(c, false)
+	}
+	return started
+}
+
+func TestTimerBehindALongBacklogStartsAtOnceAndTheBacklogGoesOn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const n = 1000
+		started := startOrder(t, n)
+		if want := []int{n - 1, 0, n - 2, 1}; !slices.Equal(started[:4], want) {
+			t.Errorf("the first to start were %v, want %v", started[:4], want)
+		}
+		slices.Sort(started)
+		if len(started) != n || len(slices.Compact(started)) != n {
+			t.Errorf("want each of %d timers started once", n)
+		}
+	})
+}
+
+func TestShortBacklogOrOneUnderAWorkerLimitStartsInOrder(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		for _, started := range [][]int{startOrder(t, 100), startOrder(t, 1000, withWorkers(8))} {
+			if len(started) == 0 || !slices.IsSorted(started) {
+				t.Errorf("started in the order %v", started)
+			}
+		}
+	})
+}
+
 func TestAtTheLimitJobsAndTimersAlternateEachInDeadlineOrder(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		e := newFixture(t, withWorkers(1))

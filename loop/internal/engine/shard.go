@@ -52,6 +52,7 @@ type shard struct {
 
 	closed       bool
 	holdsRunning bool // each running callback has a Hold on the engine
+	tookLast     bool // see takeFromEitherEnd
 
 	deferred int
 	running  runningSet
@@ -219,6 +220,23 @@ func (s *shard) plan() deadline.Plan {
 func (s *shard) take(limit, now int64) (call, bool) {
 	s.mu.Lock()
 	return s.takeAndUnlock(limit, now)
+}
+
+// longBacklog is the length of a due list from which takeFromEitherEnd alternates.
+const longBacklog = 256
+
+// takeFromEitherEnd is take for any deadline. If the due list is long, every second call starts its
+// last timer. A timer that comes due behind a large burst then starts at once, while the burst
+// still gets at least half of the calls.
+func (s *shard) takeFromEitherEnd(now int64) (call, bool) {
+	s.mu.Lock()
+	if s.store != nil && s.store.DueCount() >= longBacklog {
+		s.tookLast = !s.tookLast
+		if s.tookLast {
+			s.store.MoveLastDueToFront()
+		}
+	}
+	return s.takeAndUnlock(anyDeadline, now)
 }
 
 // finish ends a call. From here on the timer's owner may reuse its memory.

@@ -63,7 +63,7 @@ func (c *call) fire() {
 		o.took = time.Duration(h.engine.Now() - c.started)
 		o.timedOut = ctx.timedOut()
 		// The engine's context ends a moment before Close cancels those of the calls.
-		o.CutOff = !o.timedOut && (ctx.Err() != nil || h.engine.Context().Err() != nil)
+		o.CutOff = h.engine.Context().Err() != nil || !o.timedOut && ctx.Err() != nil
 		ctx.cancel()
 		defer c.finish(&o, ctx.info.Scheduled) // also if the log or the panic handler does not return
 		j.logFailure(&o, ctx.info)

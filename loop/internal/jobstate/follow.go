@@ -118,9 +118,9 @@ func IsImmediate(t trigger.Trigger) bool {
 	return IsOneOff(t) && !Anchor(t).IsZero()
 }
 
-// overdue returns the occurrences that have come due unseen. A one-off that gets another time has none.
+// overdue returns the occurrences that have come due unseen.
 func (l *Look) overdue(askTrigger bool) walked {
-	if l.steady || l.paused || l.oneOff {
+	if l.steady || l.paused {
 		return walked{}
 	}
 	next := l.next

@@ -84,7 +84,10 @@ func (m *Machine) replaceTrigger(l *Look) {
 		m.abandonWork()
 	}
 	m.Redefine()
-	m.eachRun(func(r *Run) { r.restart = l.standIn })
+	m.eachRun(func(r *Run) {
+		r.restart = l.standIn
+		r.restart.none = r.Final
+	})
 	m.Phase, m.Steady, m.OneOff = Live, l.steady, l.oneOff
 }
 

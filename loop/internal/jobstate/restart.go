@@ -24,6 +24,7 @@ type restartPoint struct {
 	at     time.Time // the mark that covers the run: its time, before or after jitter
 	steady bool      // both are by the steady clock
 	fixed  bool      // the trigger's times are the same whatever Since it is given
+	none   bool      // the run is not to be repeated: it is of a one-off that got another time
 	owed   bool      // the trigger does not have at
 }
 

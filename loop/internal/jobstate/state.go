@@ -222,7 +222,7 @@ func (s *State) Checkpoint(p *Policy, now *Now) time.Time {
 
 // holdBack returns a wall-clock mark, moved back so that a restart finds r if that is unfinished.
 func (s *State) holdBack(mark time.Time, r *Run, p *Policy, now *Now) time.Time {
-	if r.Manual || r.completed {
+	if r.Manual || r.completed || r.restart.none {
 		return mark
 	}
 	return earlier(mark, r.restart.checkpoint(now, s.Paused, p.capacity() > 1))

@@ -62,10 +62,15 @@ func (m *Machine) skipWhileBusy() error {
 	if r != nil && r.Stage == Queued {
 		until = earlier(until, r.NotBefore)
 	}
-	if r == nil || m.OneOff || m.Trigger == nil || !m.isDue(until) {
+	if r == nil || m.Trigger == nil || !m.isDue(until) {
 		return nil
 	}
 	return m.look(func(l *Look) {
+		if m.OneOff { // it came due in time, and waits its turn
+			l.now = m.Next
+			l.Advance()
+			return
+		}
 		w, err := walk(l.next, m.Next, until, 1, nil)
 		m.emit(Action{Kind: Skip, At: m.Next, Count: w.count})
 		l.schedule.Next, l.schedule.Handled.To = w.next, max(m.Handled.To, nanos(w.latest[0]))
@@ -136,6 +141,9 @@ func (m *Machine) Follow(t trigger.Trigger, newWork bool) error {
 		m.abandonWork() // or the one-off's work would be done before its time
 	}
 	m.Apply(l)
+	if m.Busy() && m.isDue(m.Now.Wall) { // no claim will look at the job before its run ends
+		return m.look((*Look).Advance).Err
+	}
 	return nil
 }
 

@@ -1,0 +1,2 @@
+// Package agreement tests that a job behaves the same in memory and stored.
+package agreement

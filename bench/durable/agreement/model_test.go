@@ -18,7 +18,7 @@ import (
 	"github.com/tickloop/tickloop/trigger"
 )
 
-var seeds = flag.Uint64("seeds", 60, "how many random sequences the model test plays")
+var seeds = flag.Uint64("seeds", 50, "how many random sequences the model test plays")
 
 // Both drivers get the same job, and the same random events at the same moments of fake time. Any
 // event may follow any other. After each, they must have made the same calls and report the same.

@@ -109,7 +109,10 @@ func (m *Machine) Resume() (err error) {
 		err = m.look((*Look).Resume).Err
 	}
 	m.Unpause()
-	return err
+	if err != nil {
+		return err
+	}
+	return m.admitIfBusy()
 }
 
 // Review is for a job that was last changed under a clock that has since been set back. It shortens
@@ -141,10 +144,15 @@ func (m *Machine) Follow(t trigger.Trigger, newWork bool) error {
 		m.abandonWork() // or the one-off's work would be done before its time
 	}
 	m.Apply(l)
-	if m.Busy() && m.isDue(m.Now.Wall) { // no claim will look at the job before its run ends
-		return m.look((*Look).Advance).Err
+	return m.admitIfBusy()
+}
+
+// admitIfBusy takes a one-off that is already due. The driver would not see it before the job's run has ended.
+func (m *Machine) admitIfBusy() error {
+	if !m.Busy() || !m.isDue(m.Now.Wall) {
+		return nil
 	}
-	return nil
+	return m.look((*Look).Advance).Err
 }
 
 // Delete forgets all but a running call, which a new job of the same name must wait for.

@@ -38,6 +38,7 @@ func Permanent(err error) error {
 
 // JobFunc is one run of a job. Its context ends when the job is canceled, the loop closes, the
 // job's [Timeout] passes, or the call returns. An error or a panic is logged, and the job goes on.
+// With [WithPanicHandler], a panic goes to that handler.
 type JobFunc func(ctx context.Context) error
 
 // Job is a function that runs on a schedule. Get one from [Loop.Schedule] or [Loop.Every].
@@ -59,7 +60,10 @@ func (j *Job) Next() time.Time { return j.core().Status().Next }
 
 // Last returns the scheduled time of the latest run that finished, well or not, before its
 // context ended. Until there is one, it is the [Since] time, or else when the job was added. It
-// works after the job has ended or the loop has closed. Across a restart, prefer [Job.Checkpoint].
+// works after the job has ended or the loop has closed.
+//
+// Across a restart, prefer [Job.Checkpoint]. Last passes an unfinished run that a later one overtook,
+// and stays behind what Resume or Reschedule dropped.
 func (j *Job) Last() time.Time { return j.core().Last() }
 
 // Checkpoint returns what to store, to the nanosecond, and pass to [Since] after a restart. The new
@@ -69,6 +73,10 @@ func (j *Job) Last() time.Time { return j.core().Last() }
 // Close or Cancel. It moves past those that a skip, [Grace], Resume or Reschedule dropped. RunNow
 // does not move it, except that under [FixedDelay] it is the end of the last run of any kind. It
 // works after the job has ended or the loop has closed.
+//
+// A restart finds an unfinished run as a missed one. But if the schedule has fixed times, with no
+// jitter and no start left to default, a job with [AllowOverlap] or [KeepWaiting] first takes up as
+// many runs as it could hold, one by one.
 //
 // A restart knows only the newest schedule. If runs of an earlier one are unfinished, it makes one
 // run for them. That run has the oldest one's time, to the second, unless the new schedule has had a

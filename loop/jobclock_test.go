@@ -33,7 +33,7 @@ func (c *jobClock) now() time.Time { return time.Now().Round(0).Add(time.Duratio
 func (c *jobClock) option() Option {
 	return func(cfg *config) error {
 		newTimer := cfg.Kernel.NewTimer
-		cfg.WallNow, cfg.pollInBubble = c.now, true
+		cfg.WallNow, cfg.PollInBubble = c.now, true
 		cfg.Kernel.NewTimer = func(clock timerfd.Clock) (poller.Timer, error) {
 			timer, err := newTimer(clock)
 			if err != nil || clock != timerfd.Realtime {

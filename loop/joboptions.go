@@ -37,8 +37,8 @@ func readJobOptions(opts []JobOption) (jobConfig, error) {
 	return c, nil
 }
 
-// Name names the job, for [Loop.Job] and the log. A name in use is an error; a job that ends
-// gives up its name.
+// Name names the job for [Loop.Job], in the log, and in its runs' pprof label "job". A name in use
+// is an error; a job that ends gives up its name.
 func Name(name string) JobOption {
 	return func(c *jobConfig) error {
 		if name == "" {
@@ -49,7 +49,8 @@ func Name(name string) JobOption {
 	}
 }
 
-// FixedDelay counts the period from the end of each run. It is for [Loop.Every] only.
+// FixedDelay counts the period from the end of each run. It is for [Loop.Every] only, and does not
+// go with [KeepWaiting], [AllowOverlap] or [CatchUp].
 func FixedDelay() JobOption {
 	return func(c *jobConfig) error {
 		c.FixedDelay = true
@@ -110,8 +111,8 @@ func CatchUp(n int) JobOption {
 	}
 }
 
-// Grace drops, as missed, an occurrence that cannot start within d of its time. By default none
-// is too late.
+// Grace drops, as missed, an occurrence that cannot start within d of its time. That includes the
+// wait for a worker, for its group and for the run before it. By default none is too late.
 func Grace(d time.Duration) JobOption {
 	return func(c *jobConfig) error {
 		c.Grace = d
@@ -166,7 +167,7 @@ func StartPaused() JobOption {
 // Retry tries a failed run again, up to attempts in all. The wait starts at first and doubles up
 // to longest; jitter takes up to half off each. The job is busy meanwhile, but holds no worker.
 // A retry has the same [ScheduledTime] and [Occurrence], the next [Attempt], and its own [Timeout].
-// [ErrStop], [Permanent] and the end of the job end the retries.
+// A pause holds a retry back. [ErrStop], [Permanent] and the end of the job end the retries.
 func Retry(attempts int, first, longest time.Duration) JobOption {
 	return func(c *jobConfig) error {
 		c.Retry = jobstate.Retry{Attempts: attempts, First: first, Longest: longest}
@@ -176,7 +177,8 @@ func Retry(attempts int, first, longest time.Duration) JobOption {
 
 // SpreadMissed starts a run that makes up for missed occurrences at a random time within d, so that
 // the jobs of a restarted program do not all run at once. That time is before the job's next
-// occurrence, and within [Grace].
+// occurrence, and within half of what is left of [Grace]. It applies to occurrences from before the
+// job was added, and to any that is found more than a second late.
 func SpreadMissed(d time.Duration) JobOption {
 	return func(c *jobConfig) error {
 		c.SpreadMissed = d

@@ -18,7 +18,7 @@ const (
 // through tell.
 func (c *jobClock) openTold(open opener, opts ...Option) (l *Loop, tell func(step time.Duration)) {
 	l = open(append(opts, c.option(), func(cfg *config) error {
-		cfg.pollInBubble = false
+		cfg.PollInBubble = false
 		return nil
 	})...)
 	return l, func(step time.Duration) {
@@ -193,6 +193,21 @@ func TestJobPassesOverOnlyWhatItRanUnderAClockThatWasAhead(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestJobPausedUnderAClockHoursAheadGoesOnAfterARestart(t *testing.T) {
+	inFakeTime(t, func(t *testing.T, open opener) {
+		l, tell := new(jobClock).openTold(open)
+		tr := newJobTrace()
+		j := jobMust(l.Schedule(jobCron("@hourly"), jobNothing))
+		tell(5 * time.Hour)
+		jobOK(j.Pause())
+		tell(-5 * time.Hour)
+		j = jobMust(open().Schedule(jobCron("@hourly"), tr.work(0), jobRestart(l, j), StartPaused()))
+		jobOK(j.Resume())
+		pass(2 * time.Hour)
+		tr.wantStarts(t, "1h0m0s 2h0m0s")
+	})
 }
 
 func TestJobEndsOnceAStepPastItsEndIsBelieved(t *testing.T) {

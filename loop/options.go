@@ -58,7 +58,7 @@ type config struct {
 	engine.Config
 	observe func(JobEvent)
 
-	pollInBubble bool // for tests: see jobs.Config
+	PollInBubble bool // for tests: see jobs.Config
 }
 
 func newConfig(opts []Option) (config, error) {

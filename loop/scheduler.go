@@ -15,7 +15,7 @@ func newScheduler(e *engine.Engine, c *config) *jobs.Scheduler {
 		ErrClosed:    ErrClosed,
 		PanicError:   func(p *engine.Panic) error { return (*PanicError)(p) },
 		Observe:      takingEvents(c.observe),
-		PollInBubble: c.pollInBubble,
+		PollInBubble: c.PollInBubble,
 	})
 }
 

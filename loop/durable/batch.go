@@ -135,7 +135,9 @@ func (b *batch) setTimes(r *row) {
 		r.expiresAt = sql.NullInt64{}
 		return
 	}
-	r.writtenAt = sql.NullInt64{} // no correction of the clock brings a one-off back
+	if r.Missed == 0 {
+		r.writtenAt = sql.NullInt64{} // no correction of the clock brings back a one-off that has run
+	}
 	if !r.expiresAt.Valid {
 		r.expiresAt = micros(time.UnixMicro(max(r.DueAt, now.UnixMicro())).Add(b.db.retention))
 	}

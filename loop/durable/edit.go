@@ -39,6 +39,9 @@ func (e *edit) review() {
 	if e.Since.After(e.now) {
 		e.Since = e.now
 	}
+	if e.Failed.After(e.now) {
+		e.Failed = e.now
+	}
 	if moved {
 		e.t.note(slog.LevelWarn, "tickloop: a job had moved on under a clock that was ahead, and now goes on by the clock", slog.String("job", e.name))
 	}

@@ -96,7 +96,8 @@ func (c *call) begin() (Func, *runContext) {
 		j.needRare().reason = fmt.Errorf("%w: MaxRuns(%d) was reached", jobstate.ErrFinished, j.limits.MaxRuns)
 		sh.releaseName(j)
 	}
-	c.queued, c.started, c.ctx = false, sh.elapsed(), newRunContext(j.state.Run(c.run).Info(), j.name, j.limits.Timeout)
+	c.queued, c.started = false, sh.elapsed()
+	c.ctx = newRunContext(j.state.Run(c.run).Info(), j.name, j.limits.Timeout)
 	j.work.queued--
 	sh.runs.Add(1)
 	return j.f, c.ctx
@@ -116,8 +117,10 @@ func (j *Job) log(level slog.Level, message string, info jobstate.Info, detail s
 }
 
 func (j *Job) logFailure(o *outcome, info jobstate.Info) {
+	if !o.Failed() {
+		return
+	}
 	switch h := j.shard.host; {
-	case !o.Failed():
 	case o.panic != nil && o.panic.Value == nil:
 		// Nothing stops a runtime.Goexit, so the engine will see it too, and report it.
 	case o.panic != nil:
@@ -144,7 +147,7 @@ func (c *call) finish(o *outcome, scheduled time.Time) {
 	if j.afterRun == nil {
 		defer sh.unlock()
 		c.release(m)
-		// After a runtime.Goexit, the engine has yet to name the call in its report.
+		// A call that ended in runtime.Goexit is not reused, since the engine has yet to report its name.
 		if o.panic == nil && sh.wantsSpares() {
 			c.job, c.seat = nil, nil
 			sh.spareCalls = append(sh.spareCalls, c)
@@ -178,16 +181,17 @@ func (c *call) record(m *jobstate.Machine, o *outcome, event *Event) {
 		return
 	}
 	j.shard.releaseName(j)
-	switch {
-	case !wasLive:
-	case o.Kind == jobstate.AskedToStop:
+	if !wasLive {
+		return // MaxRuns has ended it already, and stays the reason
+	}
+	if o.Kind == jobstate.AskedToStop {
 		j.needRare().reason = o.Err
-	default:
+	} else {
 		j.needRare().reason = &tooManyFailures{count: j.limits.MaxFailures, last: o.Err}
 	}
 }
 
-// callAfterRun calls one at a time, so that checkpoints are stored in the order they were read.
+// callAfterRun lets one AfterRun of the job run at a time, so that checkpoints are stored in the order they were read.
 func (j *Job) callAfterRun(e Event, turn chan struct{}) {
 	if turn != nil {
 		turn <- struct{}{}

@@ -47,8 +47,8 @@ func (c *clock) read(now *jobstate.Now) {
 	}
 }
 
-// steppedTo returns the setting after a step. A forward step is in doubt for as long as the time
-// that it stepped over, since undoing it later would bring back no occurrence.
+// steppedTo returns the setting after a step. A forward step of two hours is in doubt for two hours:
+// if it is undone later than that, the occurrences that it stepped over are past in any case.
 func (s *clockSetting) steppedTo(origin time.Time, elapsed time.Duration) *clockSetting {
 	trusted := s.origin.Round(0)
 	if s.doubtUntil > elapsed {

@@ -27,7 +27,7 @@ func (sh *shard) endEdit() {
 	m.State, m.Trigger, m.Actions = nil, nil, m.Actions[:0]
 }
 
-// needWork precedes each event that may give the job a run.
+// needWork gives the job memory for its runs. Call it before each event that may add one.
 func (j *Job) needWork() {
 	if j.work == nil {
 		w := popOrNew(&j.shard.spareWork)
@@ -186,7 +186,7 @@ func (j *Job) act(a *jobstate.Action) {
 	}
 }
 
-// enqueue makes the call for a queued run, as a timer that is already late by so much.
+// enqueue makes the call for a queued run. late is how long ago the run should have started.
 func (j *Job) enqueue(r *jobstate.Run, late time.Duration) {
 	sh := j.shard
 	c := popOrNew(&sh.spareCalls)
@@ -200,9 +200,12 @@ func (j *Job) enqueue(r *jobstate.Run, late time.Duration) {
 	if g := j.limits.Group; g != nil {
 		c.seat = &seatRequest{group: g, timer: &c.timer, waiters: &sh.waitingForGroups, scheduled: r.Scheduled.Round(0), job: j.serial}
 	}
-	if now := sh.elapsed(); r.NotBefore.After(sh.now().Steady) {
+	now := sh.elapsed()
+	if r.NotBefore.After(sh.now().Steady) {
 		c.timer.Arm(engine.After(now, r.NotBefore.Sub(sh.now().Steady)), now)
-	} else if c.seat.enter() {
+		return
+	}
+	if c.seat.enter() {
 		c.timer.Enqueue(now - min(max(int64(late), 0), now))
 	}
 }

@@ -115,8 +115,9 @@ func (ev *evaluators) Waiting() bool { return ev.due.set.Load() != 0 }
 // Take begins the evaluation of one job. The notified shards take turns.
 func (ev *evaluators) Take() (*evaluation, bool) {
 	for set := ev.due.set.Load(); set != 0; set = ev.due.set.Load() {
-		for range ev.turn.Add(1) % uint32(bits.OnesCount64(set)) {
-			set &= set - 1
+		passOver := ev.turn.Add(1) % uint32(bits.OnesCount64(set))
+		for range passOver {
+			set &= set - 1 // clears the lowest bit
 		}
 		sh := &ev.shards[bits.TrailingZeros64(set)]
 		sh.lock()

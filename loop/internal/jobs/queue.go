@@ -52,7 +52,7 @@ type queue[J queueable] struct {
 	wake   time.Time                // zero if the timer is unarmed
 	shared bool                     // wake is rounded, to serve several jobs
 
-	seen      time.Time // no job's next time was reckoned from later than this
+	seen      time.Time // the latest reading of the clock; an earlier one means that it was set back
 	reviewing bool      // the clock was set back, and the jobs after reviewed are yet to be looked at
 	reviewed  queued[J] // zero before the first
 }
@@ -89,7 +89,11 @@ func (q *queue[J]) saw(now time.Time) {
 func (q *queue[J]) insert(j J) {
 	next := j.dueAt()
 	q.tree.ReplaceOrInsert(queued[J]{microsOf(next), j})
-	if !q.notified() && (q.wake.IsZero() || next.Before(q.wake) || q.now().Before(q.seen) || !q.shared && q.isClose(j, q.wake)) {
+	if q.notified() {
+		return
+	}
+	isFirst, clockWasSetBack := q.wake.IsZero() || next.Before(q.wake), q.now().Before(q.seen)
+	if isFirst || clockWasSetBack || !q.shared && q.isClose(j, q.wake) {
 		q.arm(time.Time{})
 	}
 }
@@ -170,8 +174,8 @@ func (q *queue[J]) arm(taken time.Time) {
 	}
 }
 
-// isClose reports whether j suggests that jobs are dense around t. A shard holds one job in n, so
-// its gaps are n times those of the whole scheduler.
+// isClose reports whether j is near enough to t for a shared wake-up to pay. With n shards, this
+// one holds one job in n, so a gap here stands for a gap n times smaller in the whole scheduler.
 func (q *queue[J]) isClose(j J, t time.Time) bool {
 	gap := j.dueAt().Sub(t).Abs()
 	return gap > 0 && gap <= j.mayBeLate().duration()*time.Duration(q.shards)
@@ -222,7 +226,13 @@ func slackOf(d time.Duration) slack {
 	for micros >= 10*unit {
 		unit *= 10
 	}
-	return slack([...]time.Duration{0, 1, 2, 2, 2, 5, 5, 5, 5, 5}[micros/unit] * unit)
+	switch {
+	case micros >= 5*unit:
+		return slack(5 * unit)
+	case micros >= 2*unit:
+		return slack(2 * unit)
+	}
+	return slack(min(micros, unit))
 }
 
 func (s slack) duration() time.Duration { return time.Duration(s) * time.Microsecond }

@@ -219,7 +219,8 @@ func (s *scenario) rejoin() {
 }
 
 func (s *scenario) setPaused(paused bool) {
-	if s.paused = paused; paused {
+	s.paused = paused
+	if paused {
 		s.both("pause", (*Job).Pause)
 	} else {
 		s.both("resume", (*Job).Resume)

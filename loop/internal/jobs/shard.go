@@ -48,7 +48,8 @@ func (sh *shard) file(j *Job) {
 	q.insert(j)
 }
 
-// wantsSpares reports whether an evaluator is yet to visit the shard. That one drops them at the end.
+// wantsSpares reports whether to keep used memory for more due jobs. It is kept only while an
+// evaluator is yet to visit the shard, since that evaluator drops it when the queue is drained.
 func (sh *shard) wantsSpares() bool { return sh.wall.notified() || sh.steady.notified() }
 
 func popOrNew[T any](spares *[]*T) *T {

@@ -116,7 +116,8 @@ func (j *Job) Last() time.Time {
 	return j.last
 }
 
-// checkLast replaces a last that came from a clock far ahead with the nearest true time that the job knows.
+// checkLast replaces last if it is more than a day ahead of the clock. The checkpoint takes its
+// place, or the present if that is earlier.
 func (j *Job) checkLast() {
 	now := j.shard.now()
 	if jobstate.Believed(j.last, now.Wall) {
@@ -128,7 +129,7 @@ func (j *Job) checkLast() {
 	}
 }
 
-// advanceLast takes a finished run into last, which decreases only if it came from a clock that was ahead.
+// advanceLast updates last for a finished run. last decreases only if it came from a clock that was ahead.
 func (j *Job) advanceLast(scheduled time.Time) {
 	isLater := scheduled.Round(0).After(j.last)
 	if !isLater {

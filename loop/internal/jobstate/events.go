@@ -53,11 +53,14 @@ func (m *Machine) Return(id RunID, result Result) Verdict {
 	r := m.Run(id)
 	r.Stage = Returned
 	wait, again := m.retry(r, result)
-	// A run that its job's end denies another attempt is left unfinished, for a restart to find.
-	r.completed = !result.CutOff && (!again || r.Final && m.Phase != Stopped)
-	r.again = again && !result.CutOff && !r.Final
-	if r.again {
+	switch {
+	case result.CutOff, again && r.Final && m.Phase == Stopped:
+		// The job has ended before the run could. The run stays unfinished, for a restart to find.
+	case again && !r.Final:
+		r.again = true
 		m.delay(r, wait)
+	default:
+		r.completed = true
 	}
 	if r.completed && m.Policy.FixedDelay && m.Steady {
 		m.mark = m.Now.Steady
@@ -109,26 +112,21 @@ func (m *Machine) countFailure(failed bool) bool {
 // Release follows Return. It frees the job, unless the run gets another attempt.
 func (m *Machine) Release(id RunID) {
 	defer m.settle()
-	if r := m.Run(id); r.completed {
-		m.remove(id)
-		return
-	}
 	r := *m.Run(id)
 	m.remove(id)
-	again := r.again && !r.Final
+	again := r.again && !r.Final // the job may have been stopped since Return
 	r.again = false
 	switch {
-	case !again && m.Phase != Live:
-		m.leaveUnfinished(&r)
-	case !again:
-	case m.mayQueue(r):
+	case again && m.mayQueue(r):
 		m.queue(&r, 0)
-	default:
+	case again:
 		m.hold(r)
+	case !r.completed && m.Phase != Live:
+		m.leaveUnfinished(&r)
 	}
 }
 
-// leaveUnfinished keeps the checkpoint before a run that an ended job will never complete.
+// leaveUnfinished is for a run that an ended job drops. It moves the mark back, so that a restart finds the run.
 func (m *Machine) leaveUnfinished(r *Run) {
 	mark := m.holdBack(m.Now.toWall(m.mark, m.Steady).Round(0), r, m.Policy, &m.Now)
 	m.mark = m.Now.fromWall(mark, m.Steady)
@@ -169,13 +167,14 @@ func (m *Machine) addManual(r *Run) error {
 // RunAtStart is RunNow for a job that was just started. An overdue occurrence takes the place of
 // that run, and a pause puts it off.
 func (m *Machine) RunAtStart() {
-	switch {
-	case m.Busy():
-	case m.Paused || !m.Next.IsZero() && !m.Next.After(m.Now.On(m.Steady)):
-		m.startOwed = true
-	default:
-		_ = m.RunNow() // the job is not busy
+	if m.Busy() {
+		return
 	}
+	if m.Paused || m.isDue(m.Now.On(m.Steady)) {
+		m.startOwed = true
+		return
+	}
+	_ = m.RunNow() // the job is not busy
 }
 
 // Stop ends the job, and drops the runs that have not started. A running call is left to finish.

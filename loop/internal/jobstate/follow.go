@@ -30,7 +30,8 @@ func (l *Look) Start(t trigger.Trigger, since time.Time) error {
 	l.Trigger = countFrom(l.Trigger, from)
 	next, err := l.ask(from)
 	if err == nil && !next.IsZero() {
-		// The checkpoint's own occurrence comes after it if jitter moved it, or if it is owed.
+		// Pass over next if it is the checkpoint's own occurrence. Either jitter has moved it past the
+		// checkpoint, or it is the owed run, which takeUp adds.
 		own := Occurrence(l.Trigger, next)
 		isOwed := func(t time.Time) bool { return owed && sameSecond(t, from) && !t.After(l.now) }
 		if own.Equal(from) || isOwed(own) || isOwed(next) {
@@ -42,7 +43,8 @@ func (l *Look) Start(t trigger.Trigger, since time.Time) error {
 		return err
 	}
 	l.schedule.Next, l.schedule.mark = next, from
-	return l.wantNext(since, l.takeUp(owed, l.fixedTimes() && next.Sub(since) == interruptedGap))
+	interrupted := l.fixedTimes() && next.Sub(since) == interruptedGap
+	return l.wantNext(since, l.takeUp(owed, interrupted))
 }
 
 // StartEvery gives a job a period of steady time. since is a checkpoint, or the zero time. It asks
@@ -61,8 +63,8 @@ func (l *Look) StartEvery(period time.Duration, spread float64, since time.Time)
 	}
 }
 
-// takeUp goes on from a checkpoint. If that names an unfinished run, it takes that run and as many
-// after it as the job could have held.
+// takeUp gives a restarted job the runs that it had. If the checkpoint names an unfinished run, as
+// owed or as interrupted, it takes that run and as many after it as the job could have held.
 func (l *Look) takeUp(owed, interrupted bool) (err error) {
 	s, room := &l.schedule, l.policy.capacity()
 	if l.paused {
@@ -88,7 +90,8 @@ func (l *Look) takeUp(owed, interrupted bool) (err error) {
 func (l *Look) Follow(t trigger.Trigger, askOld bool) error {
 	s := &l.schedule
 	overdue := l.overdue(askOld)
-	if l.Trigger != nil && !l.fixedTimes() && s.Handled.From == math.MinInt64 {
+	restarted := s.Handled.From == math.MinInt64
+	if restarted && l.Trigger != nil && !l.fixedTimes() {
 		s.Handled.To = min(s.Handled.To, nanos(l.now)) // jitter may have put the checkpoint ahead of the clock
 	}
 	spans := append(slices.Clone(s.others()), s.Handled)
@@ -171,9 +174,9 @@ func (l *Look) wantNext(after time.Time, err error) error {
 	return err
 }
 
-// FindStandIn follows Follow, for a job that has a checkpoint. A restart knows only the new trigger,
-// so this finds a checkpoint from which that makes up one run for those of the old trigger, and goes
-// on as it would have. unfinished is the scheduled time of the oldest such run.
+// FindStandIn is called after Follow, for a job in memory. Runs of the old trigger may be unfinished,
+// and a restart knows only the new trigger. FindStandIn finds a checkpoint from which the new trigger
+// makes one run in their place, and then keeps its times. unfinished is the oldest run's scheduled time.
 func (l *Look) FindStandIn(unfinished time.Time) {
 	s := &l.schedule
 	if before, ok := l.periodBeforeMark(); ok {
@@ -195,8 +198,8 @@ func (l *Look) FindStandIn(unfinished time.Time) {
 
 func sameSecond(a, b time.Time) bool { return a.Unix() == b.Unix() }
 
-// periodBeforeMark is for an interval that counts from Since. From one period before its mark it
-// keeps its times, and has one more at the mark.
+// periodBeforeMark returns the time one period before the mark, if the trigger is an interval that
+// counts from Since. Restarted from there, it keeps its times, and has one more at the mark.
 func (l *Look) periodBeforeMark() (before time.Time, ok bool) {
 	s := &l.schedule
 	if l.fixedTimes() || l.oneOff || s.Next.IsZero() {

@@ -11,9 +11,9 @@ import (
 // longestResume bounds how far back a grid starts, which keeps its arithmetic within a Duration.
 const longestResume = 100 * 365 * 24 * time.Hour
 
-// grid is the trigger of Every. Its kth place, from 1, is k periods after start. Occurrence k is
-// that place moved by the spread. Where two have moved past each other they trade places, and both
-// stay within reach of their new ones.
+// grid is the trigger of Every. Place k, from 1, is k periods after start. The spread moves each
+// place by up to reach, which gives an occurrence. Two neighbours may pass each other. They are then
+// numbered in order of time, and each is still within reach of the place with its number.
 type grid struct {
 	start     time.Duration // since Epoch
 	period    time.Duration

@@ -17,13 +17,14 @@ type Look struct {
 
 	Trigger trigger.Trigger
 	Err     error     // how the trigger failed
-	Ahead   time.Time // a time that the job had reached, or was given, under a clock that was ahead
-	Reached time.Time // a time that the job had reached before, and to which the clock has jumped back
+	Ahead   time.Time // if set, the job has dropped this time, which came from a clock that was ahead
+	Reached time.Time // if set, the clock was behind, and has now jumped to where the job had been before
 
-	schedule, original Schedule
-	policy             *Policy
-	clocks             Now
-	now                time.Time // by the job's clock
+	schedule Schedule // the copy that the look changes
+	original Schedule // as it was when the look began
+	policy   *Policy
+	clocks   Now
+	now      time.Time // by the job's clock
 
 	steady, oneOff, paused, dormant bool
 
@@ -36,7 +37,7 @@ type Look struct {
 	replaces bool         // Trigger is a new one
 	behind   bool         // the new trigger has occurrences from before the job was added
 	takenUp  bool         // due holds the runs that the job had before a restart
-	standIn  restartPoint // by which the new trigger finds the unfinished runs of the old
+	standIn  restartPoint // how a restart with the new trigger finds the unfinished runs of the old one
 }
 
 // occurrence is one time of a trigger that has come due.
@@ -66,7 +67,7 @@ func (l *Look) next(after time.Time) (time.Time, error) {
 	return next, err
 }
 
-// seek is next, and also returns the time up to which it passed over occurrences, or else after.
+// seek is next. It also returns the end of the last span that it passed over, or after if there was none.
 func (l *Look) seek(after time.Time) (next, passed time.Time, err error) {
 	for {
 		next, err = l.ask(after)
@@ -113,6 +114,7 @@ func (l *Look) Resume() {
 	case !periodic:
 		l.conclude(l.lookAhead())
 	case l.schedule.Next.IsZero() || !l.schedule.Next.Before(l.now):
+		// Nothing fell in the pause.
 	case l.policy.FixedDelay:
 		l.schedule.Next, l.schedule.mark = g.afterDelay(l.now), l.now
 	default:
@@ -120,11 +122,12 @@ func (l *Look) Resume() {
 	}
 }
 
-// Panicked records that the trigger panicked. An occurrence that had come due still runs: it is the
-// one after it that was not found.
+// Panicked records that the trigger panicked. It was being asked for the occurrence after Next, so
+// Next itself still runs if it is due.
 func (l *Look) Panicked(err error) {
 	next := l.schedule.Next
-	if !l.paused && len(l.due) == 0 && !next.IsZero() && !next.After(l.now) && l.schedule.handledUntil(next).IsZero() {
+	isDue := !l.paused && !next.IsZero() && !next.After(l.now)
+	if isDue && len(l.due) == 0 && l.schedule.handledUntil(next).IsZero() {
 		l.due = append(l.due, occurrence{due: next, own: next, restart: restartPoint{before: l.schedule.mark, at: next, fixed: true}})
 		l.schedule.mark = next
 	}
@@ -215,18 +218,20 @@ func (l *Look) add(due, own, mark time.Time) {
 	l.due, l.schedule.mark = append(l.due, occurrence{due: due, own: own, restart: restart}), mark
 }
 
-// lookAhead finds the first occurrence from now that was not handled before.
+// lookAhead finds the first occurrence from now that was not handled before. It follows a pause, or
+// a step back of the clock. It leaves the schedule as it is if Next still holds.
 func (l *Look) lookAhead() error {
 	s := &l.schedule
 	finished, old := s.Next.IsZero(), *s
-	if !finished && l.rewind(time.Minute) {
-		if dueAtOnce(l.Trigger).IsZero() || s.Handled.From != s.Handled.To {
+	if !finished && l.rewind(stepTolerance) {
+		hasRun := s.Handled.From != s.Handled.To // then what was due at once is done
+		if hasRun || dueAtOnce(l.Trigger).IsZero() {
 			s.startSpan(l.now, l.now)
 			return l.startAfter(l.now)
 		}
 		return l.startNow()
 	}
-	if !finished && l.oneOff {
+	if !finished && l.oneOff { // it keeps its time, even if that is past
 		s.mark = earlier(s.mark, l.now)
 		return nil
 	}
@@ -236,12 +241,12 @@ func (l *Look) lookAhead() error {
 	case err != nil:
 		return err
 	case finished && (next.IsZero() || s.Others == nil || s.others()[0].From > nanos(l.now)):
-		*s = old // a clock from before the job began revives nothing
+		*s = old // it stays finished: nothing is left, or the clock is now before the job began
 		return nil
 	case finished || !next.IsZero() && next.Before(old.Next):
-		l.Ahead = old.Handled.end()
+		l.Ahead = old.Handled.end() // the clock was set back, and the job has an earlier time
 	case !old.Next.Before(l.now) && Believed(old.mark, l.now):
-		*s = old
+		*s = old // Next still holds
 		return nil
 	}
 	s.Next = next
@@ -291,11 +296,12 @@ func (l *Look) startAfter(after time.Time) error {
 	return l.markUpTo(after)
 }
 
-// markOf returns an occurrence's time before jitter or spread, and the mark that covers it.
+// markOf returns an occurrence's own time, which is before jitter or spread, and the mark from which
+// a restart does not repeat it.
 //
-// That mark is its own time, if this is after the schedule's mark and no other occurrence lies between
-// the two. A trigger that is rebuilt with another seed then neither repeats the occurrence nor, if it
-// counts from Since, drifts.
+// The best mark is the own time: a trigger that is rebuilt with another seed then neither repeats the
+// occurrence nor drifts. The mark is due instead if the own time is not after the schedule's mark, or
+// if another occurrence lies between the own time and due.
 func (l *Look) markOf(due time.Time) (own, mark time.Time) {
 	if g, ok := l.Trigger.(*grid); ok {
 		own = g.place(g.count(due))
@@ -312,8 +318,9 @@ func (l *Look) markOf(due time.Time) (own, mark time.Time) {
 	return own, due // always safe; the trigger's next search reports the error
 }
 
-// markUpTo sets a mark that covers the occurrences up to until, given that Next follows them. For a
-// trigger that counts from Since, it must be the last of them, or the trigger's anchor.
+// markUpTo sets the mark so that a restart drops the occurrences up to until, and finds Next. For a
+// trigger that counts from Since, until itself would shift every later time. The mark is then the
+// last occurrence up to until, or the trigger's anchor if there is none.
 func (l *Look) markUpTo(until time.Time) error {
 	s := &l.schedule
 	if l.fixedTimes() || s.Next.IsZero() {

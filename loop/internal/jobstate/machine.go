@@ -58,7 +58,8 @@ func (m *Machine) Begin(l *Look) {
 // MayAddRun reports whether applying l could give the job a run.
 func (m *Machine) MayAddRun(l *Look) bool { return len(l.due) > 0 || m.startOwed }
 
-// Apply takes the result of a look. Only a look that found a new trigger may overlap another.
+// Apply takes the result of a look. No other look may have been applied since l began, unless l
+// brings a new trigger.
 func (m *Machine) Apply(l *Look) {
 	if l.replaces {
 		m.replaceTrigger(l)
@@ -112,8 +113,10 @@ func (m *Machine) admit(l *Look) {
 	if !l.tooLate.IsZero() {
 		m.emit(Action{Kind: TooLate, At: m.Now.toWall(l.tooLate, l.steady)})
 	}
+	if len(l.due) == 0 {
+		return
+	}
 	switch {
-	case len(l.due) == 0:
 	case len(l.due) > 1 || m.behind || l.replaces:
 		m.makeUp(l)
 	case !m.OneOff && m.full(false): // a one-off waits, as no later occurrence can stand for it
@@ -146,7 +149,8 @@ func (m *Machine) makeUp(l *Look) {
 	}
 }
 
-// dropExcess misses the oldest of the waiting made-up runs and of due, and returns the rest of due.
+// dropExcess keeps the latest CatchUp among the made-up runs that wait and the occurrences in due.
+// It reports the older ones as missed, and returns what is left of due.
 func (m *Machine) dropExcess(due []occurrence) []occurrence {
 	droppable := func(r Run) bool { return r.MadeUp && r.Attempt == 0 }
 	excess := count(m.Waiting(), droppable) + len(due) - m.Policy.catchUp()
@@ -195,6 +199,7 @@ func (m *Machine) spread(due time.Time) time.Duration {
 	return rand.N(within)
 }
 
+// delay makes r wait. A retry gets a NotBefore even with no wait, since a stored job wakes by it.
 func (m *Machine) delay(r *Run, wait time.Duration) {
 	if wait > 0 || r.Attempt > 0 {
 		r.NotBefore, r.Wait = m.Now.Steady.Add(wait), wait
@@ -212,9 +217,9 @@ func (m *Machine) newRun(o *occurrence) Run {
 	return r
 }
 
-// full reports whether one more run would find the job at its limit on overlap, and every place to
-// wait in taken. Runs that are being made up keep the job busy, but take no such place. Runs that a
-// pause holds back do not stand in the way of a manual one.
+// full reports whether a new run could neither start under AtOnce nor wait under KeepWaiting.
+// Made-up runs keep the job busy, but do not count against KeepWaiting. Runs that a pause holds
+// back do not count against a manual run.
 func (m *Machine) full(manual bool) bool {
 	waiting, free := len(m.Waiting()), m.Policy.atOnce()-len(m.Active())
 	switch {
@@ -229,8 +234,10 @@ func (m *Machine) full(manual bool) bool {
 	return waiting-max(free, 0) >= m.Policy.KeepWaiting
 }
 
+// mayQueue reports whether no pause holds r back. A job in LastRuns cannot be resumed, so it ignores a pause.
 func (m *Machine) mayQueue(r Run) bool { return r.Manual || !m.Paused || m.Phase == LastRuns }
 
+// accept gives r its ID, and queues it or makes it wait.
 func (m *Machine) accept(r *Run) {
 	if m.Work == nil {
 		m.Work = new(Work)
@@ -299,15 +306,17 @@ func (m *Machine) takeUnstarted(match func(*Run) bool) []Run {
 	return taken
 }
 
-// settle ends every event. It queues the waiting runs that may start, and keeps a FixedDelay.
+// settle is the last step of every event. It queues the waiting runs that may start. Under
+// FixedDelay it also sets the next time: none while the job is busy, and a period on once it is free.
 func (m *Machine) settle() {
-	for w := m.Work; w != nil && len(w.Active) < m.Policy.atOnce(); {
+	w := m.Work
+	for w != nil && len(w.Active) < m.Policy.atOnce() {
 		i := slices.IndexFunc(w.Waiting, m.mayQueue)
 		if i < 0 {
 			break
 		}
 		r := w.Waiting[i]
-		copy(w.Waiting[1:], w.Waiting[:i])
+		copy(w.Waiting[1:], w.Waiting[:i]) // unlike slices.Delete, this moves nothing when i is 0
 		w.Waiting = w.Waiting[1:]
 		m.queue(&r, 0)
 	}

@@ -48,6 +48,10 @@ func (n *Now) fromWall(t time.Time, steady bool) time.Time {
 // MaxAhead is how far ahead of the clock a checkpoint or a default start may be, and still be believed.
 const MaxAhead = 24 * time.Hour
 
+// stepTolerance is the largest step of the clock that is taken for a small correction, and not for
+// a sign that the clock was wrong.
+const stepTolerance = time.Minute
+
 // Believed reports whether a checkpoint or a default start holds at now. One that is further ahead
 // was made under a wrong clock, and obeying it would silence the job.
 func Believed(t, now time.Time) bool { return !t.After(now.Add(MaxAhead)) }

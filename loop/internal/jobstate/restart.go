@@ -6,8 +6,9 @@ import "time"
 // leads to the occurrences after it. The schedule's mark covers every occurrence that has come due.
 // Each unfinished run has a restartPoint, and the checkpoint is the earliest of them all.
 //
-// Usually an unfinished run is found again as a missed occurrence. Two kinds of checkpoint say more,
-// through how far they lie before the run.
+// Usually a restart finds an unfinished run as a missed occurrence. That fails if the job starts
+// paused, had several runs, or has another trigger by now. A checkpoint is only a time.Time, so it
+// then tells the restart about the run by lying an exact distance before it.
 const (
 	// interruptedGap before one of the trigger's times says that this occurrence is to be run itself,
 	// and not merged into a later one or dropped by a pause. It needs a trigger with fixed times.
@@ -21,14 +22,14 @@ const (
 // restartPoint says how a restart can find an unfinished run.
 type restartPoint struct {
 	before time.Time // the mark that leads to at
-	at     time.Time // the mark that covers the run: its time, before or after jitter
+	at     time.Time // the mark after the run: its time, before or after jitter
 	steady bool      // both are by the steady clock
 	fixed  bool      // the trigger's times are the same whatever Since it is given
 	none   bool      // the run is not to be repeated: it is of a one-off that got another time
 	owed   bool      // the trigger does not have at
 }
 
-// checkpoint returns the wall-clock time for Since. several is for a job that can hold several runs.
+// checkpoint returns the wall-clock time for Since. several says that the job can hold several runs.
 func (p *restartPoint) checkpoint(now *Now, paused, several bool) time.Time {
 	switch {
 	case p.owed || paused && !p.fixed:

@@ -67,7 +67,8 @@ func (s *Schedule) handledUntil(t time.Time) time.Time {
 	return time.Time{}
 }
 
-// startSpan moves the current span to Others, and starts an empty one at t.
+// startSpan moves the current span to Others, and starts an empty one at t. A span of HandledUpTo
+// whose end is not believed shrinks to that end, or it would silence the job.
 func (s *Schedule) startSpan(t, now time.Time) {
 	if s.Handled != (Span{}) {
 		spans := append(slices.Clone(s.others()), s.Handled)
@@ -111,13 +112,21 @@ func tidy(spans []Span, now int64) []Span {
 	return slices.Delete(joined, least+1, least+2)
 }
 
-// returnedTo returns a time that the job had reached before, if the clock has now jumped forward to
-// it. Then it was the clock in between that was wrong, as after a boot at 1970, and nothing up to that
-// time was missed. A clock that only ticks its way there proves nothing.
+// returnedTo detects a clock that was behind and has been corrected, as after a boot at 1970. If the
+// clock has jumped forward to the end of an earlier span, it returns that end, and otherwise the zero
+// time. Nothing up to that end was missed.
 func (s *Schedule) returnedTo(now time.Time) (reached time.Time) {
-	for _, span := range s.others() {
-		end, jump := span.end(), now.Sub(s.Next)
-		if end.After(s.Next) && (jump > time.Minute && !end.After(now) || jump > MaxAhead && Believed(end, now)) {
+	const year = 365 * 24 * time.Hour
+	spans, jump := s.others(), now.Sub(s.Next)
+	if len(spans) == 0 || jump < year && spans[0].From <= nanos(s.Next) {
+		// The job has been at an earlier time too, so the later spans are from a clock that was ahead.
+		return time.Time{}
+	}
+	for _, span := range spans {
+		end := span.end()
+		jumpedPast := jump > stepTolerance && !end.After(now)
+		jumpedNear := jump > MaxAhead && Believed(end, now)
+		if end.After(s.Next) && (jumpedPast || jumpedNear) {
 			reached = end.In(now.Location())
 		}
 	}

@@ -16,6 +16,10 @@
 //	Queued    may start, from its NotBefore time          -> Running; Waiting by a pause; gone if too late
 //	Running   the job's function is being called          -> Returned
 //	Returned  the result is in, and the job is still busy -> gone; Queued or Waiting for another attempt
+//
+// Three terms recur. A look is one consultation of the job's trigger: see [Look]. A mark is a time
+// that, given to loop.Since, leads to the occurrences after it: see restart.go. A span is a stretch
+// of wall-clock time whose occurrences the job has run or skipped: see [Schedule].
 package jobstate
 
 import (
@@ -58,10 +62,10 @@ type State struct {
 	Broken bool  `json:"broken,omitzero"`  // the trigger failed, and is not asked again
 	Steady bool  `json:"-"`                // the schedule is a period, and its times are by Now.Steady
 
-	// dormant is for a trigger that ran out just after the clock jumped forward. Next is then no
-	// occurrence, but the time at which to believe the jump.
+	// A job is dormant if its trigger ran out only because the clock jumped forward. Next is then not
+	// an occurrence. It is when the job ends, unless the clock has been set back by then.
 	dormant   bool
-	behind    bool // the first look will find occurrences from before the job was added
+	behind    bool // the next look takes even a single due occurrence for a missed one
 	startOwed bool // RunAtStart waits for the first look
 }
 
@@ -129,13 +133,16 @@ func (s *State) Busy() bool { return !s.Work.IsZero() }
 // Finished reports whether nothing is running or left to run.
 func (s *State) Finished() bool { return s.Next.IsZero() && !s.Busy() }
 
-// LookAt returns when the driver must next look at the trigger, by the job's clock, or the zero time.
+// LookAt returns when the driver must next look at the trigger, or the zero time. The time is by
+// Now.Steady if the job is Steady, and otherwise by Now.Wall.
 func (s *State) LookAt() time.Time {
 	if s.Paused {
 		return time.Time{}
 	}
 	return s.Next
 }
+
+func (s *State) isDue(by time.Time) bool { return !s.LookAt().IsZero() && !s.Next.After(by) }
 
 // NextOccurrence returns when the job is next due by the wall clock, or the zero time.
 func (s *State) NextOccurrence(now *Now) time.Time {
@@ -210,6 +217,11 @@ func (s *State) Checkpoint(p *Policy, now *Now) time.Time {
 	if !s.Steady && !Believed(mark, now.Wall) {
 		mark = now.Wall
 	}
+	// No look tells a paused job that the clock was set back. A restart must not wait for its old mark.
+	setBack := s.Handled.From > nanos(now.Wall.Add(stepTolerance))
+	if setBack && s.Paused && !s.Steady && !s.OneOff {
+		mark = later(now.Wall, s.handledUntil(now.Wall))
+	}
 	for _, r := range s.Active() {
 		mark = s.holdBack(mark, &r, p, now)
 	}
@@ -220,7 +232,7 @@ func (s *State) Checkpoint(p *Policy, now *Now) time.Time {
 	return mark
 }
 
-// holdBack returns a wall-clock mark, moved back so that a restart finds r if that is unfinished.
+// holdBack returns the wall-clock mark. If r is unfinished, it moves the mark back so that a restart finds r.
 func (s *State) holdBack(mark time.Time, r *Run, p *Policy, now *Now) time.Time {
 	if r.Manual || r.completed || r.restart.none {
 		return mark

@@ -9,7 +9,7 @@ import (
 
 // The events in this file are for a driver that stores its jobs. Such a driver has one run at a time,
 // may ask a trigger while it holds the job, and does not look at a job at each of its occurrences.
-// Those that return a trigger's error have still changed the state: the job has no next time.
+// An event that returns a trigger's error has still changed the state: the job has no next time.
 
 // WakeAt returns when the job next has a run to start, or the zero time. While a call is running,
 // that is the next occurrence.
@@ -34,8 +34,8 @@ func (s *State) Current() *Run {
 // Tick deals with the occurrences up to now. Those that came while a call was running, or during the
 // wait for another attempt, are skipped. The others run, within CatchUp and Grace.
 //
-// It precedes StartNext, Pause, RunNow, Rerun and Finish, but not the Finish of a lost call. It does
-// not need the trigger unless Next has come.
+// Call it before StartNext, Pause, RunNow, Rerun and Finish, but not before the Finish of a lost
+// call. It needs the trigger only if Next has come.
 func (m *Machine) Tick() error {
 	if !m.isDue(m.Now.Wall) {
 		return nil
@@ -47,8 +47,6 @@ func (m *Machine) Tick() error {
 	return m.look((*Look).Advance).Err
 }
 
-func (m *Machine) isDue(by time.Time) bool { return !m.LookAt().IsZero() && !m.Next.After(by) }
-
 func (m *Machine) look(ask func(*Look)) *Look {
 	l := new(Look)
 	m.Begin(l)
@@ -57,6 +55,7 @@ func (m *Machine) look(ask func(*Look)) *Look {
 	return l
 }
 
+// skipWhileBusy skips the occurrences that came while the current run was being called or waited for a retry.
 func (m *Machine) skipWhileBusy() error {
 	r, until := m.Current(), m.Now.Wall
 	if r != nil && r.Stage == Queued {
@@ -73,7 +72,12 @@ func (m *Machine) skipWhileBusy() error {
 		}
 		w, err := walk(l.next, m.Next, until, 1, nil)
 		m.emit(Action{Kind: Skip, At: m.Next, Count: w.count})
-		l.schedule.Next, l.schedule.Handled.To = w.next, max(m.Handled.To, nanos(w.latest[0]))
+		s, latest := &l.schedule, w.latest[0]
+		if w.count > 1 {
+			// The clock may have jumped over the earlier ones. If it is set back, they must still run.
+			s.startSpan(latest.Add(-1), l.now)
+		}
+		s.Next, s.Handled.To = w.next, max(s.Handled.To, nanos(latest))
 		l.conclude(err)
 	}).Err
 }
@@ -120,7 +124,9 @@ func (m *Machine) Resume() (err error) {
 // only by the wrong clock. It reports whether the next time moved. At any other time it changes nothing.
 func (m *Machine) Review() (moved bool, err error) {
 	m.eachRun(func(r *Run) {
-		if r.NotBefore.Sub(m.Now.Steady) > r.Wait || r.NotBefore.IsZero() && r.Scheduled.After(m.Now.Wall) {
+		waitsTooLong := r.NotBefore.Sub(m.Now.Steady) > r.Wait
+		noLongerDue := r.NotBefore.IsZero() && r.Scheduled.After(m.Now.Wall)
+		if waitsTooLong || noLongerDue {
 			r.NotBefore = m.Now.Steady.Add(r.Wait)
 		}
 	})

@@ -209,6 +209,23 @@ func TestAfterAClockThatWasAheadOnlyWhatRanIsPassedOver(t *testing.T) {
 	}
 }
 
+func TestAJumpDuringARunSilencesNothingOnceItIsUndone(t *testing.T) {
+	j := newStoredJob(t, Policy{}, every(10))
+	j.at(10).wantClaim("10#1")
+	j.ok(j.at(3 * 3600).Tick())
+	j.Finish(Result{})
+	j.at(16).review()
+	j.wantRuns(35, "20#1 30#1")
+}
+
+func TestAnOutageAcrossWhatRanUnderAWrongClockIsMadeUp(t *testing.T) {
+	j := newStoredJob(t, Policy{CatchUp: 3}, every(100))
+	j.at(1000).wantRuns(1000, "800#1 900#1 1000#1")
+	j.at(50).review()
+	j.wantRuns(450, "100#1 200#1 300#1 400#1")
+	j.at(1050).wantRuns(1050, "500#1 600#1 700#1")
+}
+
 func TestAClockAt1970RepeatsNothingOnceItIsSet(t *testing.T) {
 	boot := -start.Unix()
 	j := newStoredJob(t, Policy{CatchUp: 5}, everyTen)

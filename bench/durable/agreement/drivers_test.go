@@ -13,6 +13,7 @@ import (
 
 	_ "modernc.org/sqlite"
 
+	"github.com/tickloop/tickloop/internal/clockskew"
 	"github.com/tickloop/tickloop/loop"
 	"github.com/tickloop/tickloop/loop/durable"
 	"github.com/tickloop/tickloop/trigger"
@@ -38,6 +39,11 @@ type standing struct {
 	skipped, missed                    uint64
 }
 
+func (s standing) String() string {
+	return fmt.Sprintf("finished %t, paused %t, running %t, failing %t, next %s, skipped %d, missed %d",
+		s.finished, s.paused, s.running, s.failing, s.next.Format("01-02 15:04:05.000"), s.skipped, s.missed)
+}
+
 // call is what a job's function learns from its context, and the second in which it started.
 type call struct {
 	scheduled, occurrence time.Time
@@ -46,7 +52,7 @@ type call struct {
 }
 
 func (c call) String() string {
-	return fmt.Sprintf("%s#%d at %s", c.scheduled.Format("04:05.000"), c.attempt, time.Unix(c.second, 0).UTC().Format("04:05"))
+	return fmt.Sprintf("%s#%d at %s", c.scheduled.Format("01-02 15:04:05.000"), c.attempt, time.Unix(c.second, 0).UTC().Format("04:05"))
 }
 
 // handler is the job's function. A call lasts until the test gives it a result.
@@ -110,6 +116,7 @@ func must[T any](value T, err error) T {
 // inMemory keeps its job across a restart as docs/jobs.md says.
 type inMemory struct {
 	h       handler
+	clock   *wallClock
 	options []loop.JobOption
 	job     *loop.Job // nil if a restart found nothing left to run
 
@@ -122,8 +129,8 @@ type inMemory struct {
 	skipped, missed uint64
 }
 
-func newInMemory(policy durable.Job) *inMemory {
-	d := &inMemory{h: handler{results: make(chan error)}, options: []loop.JobOption{loop.CatchUp(policy.CatchUp)}}
+func newInMemory(policy durable.Job, clock *wallClock) *inMemory {
+	d := &inMemory{h: handler{results: make(chan error)}, clock: clock, options: []loop.JobOption{loop.CatchUp(policy.CatchUp)}}
 	d.options = append(d.options, loop.Retry(policy.Retry.Attempts, policy.Retry.First, policy.Retry.Longest))
 	if policy.Grace > 0 {
 		d.options = append(d.options, loop.Grace(policy.Grace))
@@ -140,7 +147,7 @@ func (d *inMemory) add(t trigger.Trigger) (err error) {
 	if d.h.loop != nil {
 		check(d.h.loop.Close())
 	}
-	d.h.loop = must(loop.New(loop.WithLogger(silent)))
+	d.h.loop = must(loop.New(loop.WithLogger(silent), d.clock.option()))
 	d.trigger, d.paused, d.skipped, d.missed = t, false, 0, 0
 	d.job, err = d.h.loop.Schedule(t, d.h.run, d.options...)
 	return err
@@ -181,12 +188,19 @@ func (d *inMemory) start() {
 	if d.paused {
 		options = append(options, loop.StartPaused())
 	}
-	d.h.loop = must(loop.New(loop.WithLogger(silent)))
+	d.h.loop = must(loop.New(loop.WithLogger(silent), d.clock.option()))
 	var err error
 	d.job, err = d.h.loop.Schedule(d.trigger, d.h.run, options...)
 	if !errors.Is(err, loop.ErrFinished) {
 		check(err)
 	}
+}
+
+func (d *inMemory) status() loop.JobStatus {
+	if d.job == nil {
+		return loop.JobStatus{}
+	}
+	return d.job.Status()
 }
 
 func (d *inMemory) standing() standing {
@@ -196,7 +210,9 @@ func (d *inMemory) standing() standing {
 		return s
 	}
 	status := d.job.Status()
-	s.finished, s.paused, s.running = d.job.Err() != nil, status.Paused, status.Running > 0
+	s.paused, s.running = status.Paused, status.Running > 0
+	// A job that a jump of the clock took past its End does not end yet, as it could not come back.
+	s.finished = d.job.Err() != nil || status.Next.IsZero() && !s.paused && !isBusy(status)
 	s.next, s.failing = status.Next.UTC(), status.Failing
 	return s
 }
@@ -204,13 +220,14 @@ func (d *inMemory) standing() standing {
 // stored keeps its job in SQLite.
 type stored struct {
 	h         handler
+	clock     *wallClock
 	job       durable.Job
 	db        *sql.DB
 	scheduler *durable.Scheduler
 }
 
-func newStored(policy durable.Job) *stored {
-	d := &stored{h: handler{results: make(chan error)}, job: policy, db: must(sql.Open("sqlite", ":memory:"))}
+func newStored(policy durable.Job, clock *wallClock) *stored {
+	d := &stored{h: handler{results: make(chan error)}, clock: clock, job: policy, db: must(sql.Open("sqlite", ":memory:"))}
 	d.job.Name, d.job.Handler = "job", "handler"
 	d.db.SetMaxOpenConns(1)
 	d.start()
@@ -243,8 +260,8 @@ func (d *stored) stop() {
 func (d *stored) start() {
 	d.h.loop = must(loop.New(loop.WithLogger(silent)))
 	handlers := map[string]durable.Handler{d.job.Handler: func(ctx context.Context, _ durable.Run) error { return d.h.run(ctx) }}
-	d.scheduler = must(durable.Open(context.Background(), d.h.loop, durable.SQLite(d.db), handlers,
-		durable.WithLogger(silent), durable.WithPollInterval(time.Hour)))
+	d.scheduler = must(durable.Open(clockskew.With(context.Background(), d.clock.skew), d.h.loop, durable.SQLite(d.db), handlers,
+		durable.WithLogger(silent), durable.WithPollInterval(time.Second), durable.WithRetention(365*day)))
 }
 
 func (d *stored) standing() standing {

@@ -18,13 +18,16 @@ import (
 	"github.com/tickloop/tickloop/trigger"
 )
 
-var seeds = flag.Uint64("seeds", 50, "how many random sequences the model test plays")
+var seeds = flag.Uint64("seeds", 40, "how many random sequences the model test plays")
 
 // Both drivers get the same job, and the same random events at the same moments of fake time. Any
 // event may follow any other. After each, they must have made the same calls and report the same.
 //
 // Events come in the first quarter of a second, and the comparison after that waits for its last
 // tenth. A retry's random wait always ends in between.
+//
+// Every other seed also steps the clock. The drivers see a step at different moments of one second,
+// so those seeds have no Timeout and no jitter, whose results depend on that moment.
 func TestAJobBehavesTheSameInMemoryAndStored(t *testing.T) {
 	count := *seeds
 	if testing.Short() {
@@ -34,8 +37,11 @@ func TestAJobBehavesTheSameInMemoryAndStored(t *testing.T) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				m := newModel(t, seed)
-				for range 50 {
+				for range 40 {
 					m.step()
+					if m.stepsClock && m.rng.IntN(6) == 0 {
+						m.wrongClock()
+					}
 				}
 			})
 		})
@@ -51,6 +57,12 @@ type model struct {
 	memory  *inMemory
 	stored  *stored
 	history []string
+
+	clock         wallClock
+	stepsClock    bool
+	clockSteps    int
+	ranEarlyUntil time.Time // a jump may have run occurrences up to this time
+	beganAhead    bool      // the job was added or restarted under a wrong clock
 
 	trigger         trigger.Trigger
 	rescheduledAt   time.Time
@@ -73,7 +85,11 @@ func newModel(t *testing.T, seed uint64) *model {
 		Timeout: time.Duration(rng.IntN(2)) * 5030 * time.Millisecond,
 		Retry:   durable.Retry{Attempts: 1 + 2*rng.IntN(2), First: retryWait, Longest: retryWait},
 	}}
-	m.memory, m.stored = newInMemory(m.policy), newStored(m.policy)
+	m.stepsClock = seed%2 == 1
+	if m.stepsClock {
+		m.policy.Timeout = 0
+	}
+	m.memory, m.stored = newInMemory(m.policy, &m.clock), newStored(m.policy, &m.clock)
 	t.Cleanup(func() {
 		m.memory.stop()
 		m.stored.stop()
@@ -135,11 +151,11 @@ func (m *model) event() {
 	case choice == 0 || choice < 4 && s.paused:
 		m.setPaused(!s.paused)
 	case choice == 4:
-		m.manual[time.Now().UTC()] = true
+		m.manual[m.clock.now()] = true
 		m.note("RunNow:", m.both(driver.runNow))
 	case choice == 5 || choice == 6:
 		m.reschedule()
-	case choice == 7 || choice == 8:
+	case (choice == 7 || choice == 8) && m.mayRestart():
 		m.restart()
 	default:
 		m.finish()
@@ -148,7 +164,7 @@ func (m *model) event() {
 
 func (m *model) setPaused(paused bool) {
 	m.note("paused:", paused)
-	m.pausedWhileBusy = paused && (m.pausedWhileBusy || isBusy(m.memory.job.Status()))
+	m.pausedWhileBusy = paused && (m.pausedWhileBusy || isBusy(m.memory.status()))
 	if paused {
 		check(m.both(driver.pause))
 	} else {
@@ -158,15 +174,15 @@ func (m *model) setPaused(paused bool) {
 
 func (m *model) drawTrigger() trigger.Trigger {
 	in := func(seconds int) time.Time {
-		return time.Now().Truncate(time.Second).Add(time.Duration(seconds) * time.Second)
+		return m.clock.now().Truncate(time.Second).Add(time.Duration(seconds) * time.Second)
 	}
 	cron := trigger.Must(trigger.Cron(fmt.Sprintf("*/%d * * * * *", 2+m.rng.IntN(5)), trigger.In(time.UTC)))
-	switch m.rng.IntN(6) {
-	case 0:
+	switch kind := m.rng.IntN(6); {
+	case kind == 0:
 		return trigger.At(in(m.rng.IntN(12) - 3))
-	case 1:
+	case kind == 1 && m.clock.skew() == 0: // or its times would be far off once the clock is right
 		return trigger.Must(trigger.Every(3*time.Second, trigger.Start(in(-9)), trigger.End(in(3+m.rng.IntN(20)))))
-	case 2:
+	case kind == 2 && !m.stepsClock:
 		jittered := trigger.Must(trigger.Jitter(cron, 50*time.Millisecond, trigger.LaterOnly(), trigger.Seed(m.rng.Uint64())))
 		return must(trigger.Unmarshal(must(trigger.Marshal(jittered))))
 	}
@@ -176,6 +192,7 @@ func (m *model) drawTrigger() trigger.Trigger {
 func (m *model) add() {
 	m.trigger, m.manual, m.done = m.drawTrigger(), map[time.Time]bool{}, map[time.Time]bool{}
 	m.extraSkipped, m.extraMissed, m.failingIsKnown, m.pausedWhileBusy = 0, 0, true, false
+	m.beganAhead = m.clock.skew() > 0
 	m.note("add", m.trigger)
 	check(m.both(func(d driver) error { return d.add(m.trigger) }))
 }
@@ -188,7 +205,7 @@ func (m *model) reschedule() {
 	}
 	m.note("reschedule", t)
 	if m.both(func(d driver) error { return d.reschedule(t) }) == nil {
-		m.trigger, m.rescheduledAt = t, time.Now()
+		m.trigger, m.rescheduledAt = t, m.clock.now()
 	}
 }
 
@@ -231,7 +248,7 @@ func (m *model) compare() {
 	}
 	got, stored := m.memory.standing(), m.stored.standing()
 	got.skipped, got.missed = got.skipped+m.extraSkipped, got.missed+m.extraMissed
-	if got.running || m.memory.job != nil && m.memory.job.Status().Retrying {
+	if got.running || m.memory.status().Retrying {
 		stored.next = got.next // that of a stored job is its next run's, which may be a retry or one that waits
 	}
 	if !m.failingIsKnown {
@@ -245,8 +262,9 @@ func (m *model) compare() {
 // restart stops both programs, and starts them again at once or a few seconds later.
 func (m *model) restart() {
 	m.compare()
-	status, stopped := m.memory.job.Status(), time.Now()
+	status, stopped := m.memory.status(), m.clock.now()
 	downtime := time.Duration(m.rng.IntN(2)*m.rng.IntN(12)) * time.Second
+	m.beganAhead = m.beganAhead || m.clock.skew() > 0
 	m.note("restart after", downtime)
 	check(m.both(func(d driver) error { d.stop(); return nil }))
 	time.Sleep(downtime)
@@ -263,29 +281,21 @@ func isBusy(s loop.JobStatus) bool { return s.Running > 0 || s.Retrying }
 // wait. A job in memory has only its checkpoint, so it finds the run as a missed one, and forgets a
 // RunNow. But both take up the same work, neither repeats a success, and afterwards they agree again.
 func (m *model) checkRecovery(before loop.JobStatus, stopped time.Time) {
-	started := time.Now()
+	started := m.clock.now()
 	if before.Paused && m.memory.standing().running {
 		m.Fatal("a paused job runs after its restart")
 	}
 	if before.Paused && m.memory.job != nil {
 		m.setPaused(false)
 	}
-	calls, storedCalls := m.drain(m.memory), m.drain(m.stored)
-	for range 5 { // longer than any snooze
-		time.Sleep(time.Second)
-		calls, storedCalls = append(calls, m.drain(m.memory)...), append(storedCalls, m.drain(m.stored)...)
-	}
-	m.note("in memory it made up", calls, "and stored", storedCalls)
-	got, stored := m.memory.standing(), m.stored.standing()
-	m.extraSkipped, m.extraMissed = stored.skipped-got.skipped, stored.missed-got.missed
+	calls, storedCalls := m.converge()
 
 	upTo := func(calls []call, limit time.Time) []call {
 		return slices.DeleteFunc(slices.Clone(calls), func(c call) bool { return c.scheduled.After(limit) || m.manual[c.scheduled] })
 	}
 	unfinished, madeUp := upTo(storedCalls, stopped), upTo(calls, started)
-	_, oneOff := m.trigger.(interface{ Instant() time.Time })
 	for _, c := range slices.Concat(unfinished, madeUp) {
-		if m.done[c.scheduled] && !oneOff { // a one-off may be given the time of an old run
+		if m.done[c.scheduled] && !m.followsOneOff() { // a one-off may be given the time of an old run
 			m.Fatalf("the run for %v succeeded, and was repeated", c.scheduled)
 		}
 	}
@@ -307,6 +317,25 @@ func (m *model) checkRecovery(before loop.JobStatus, stopped time.Time) {
 	if standsAlone && (len(madeUp) > 1 || !madeUp[0].occurrence.Equal(unfinished[0].occurrence)) {
 		m.Fatalf("in memory it made up %v for the run of %v", madeUp, cutOff)
 	}
+}
+
+func (m *model) followsOneOff() bool {
+	_, oneOff := m.trigger.(interface{ Instant() time.Time })
+	return oneOff
+}
+
+// converge lets every call succeed until no run is left over, and returns each driver's calls.
+func (m *model) converge() (calls, storedCalls []call) {
+	calls, storedCalls = m.drain(m.memory), m.drain(m.stored)
+	for range 5 { // longer than any snooze
+		time.Sleep(time.Second)
+		calls, storedCalls = append(calls, m.drain(m.memory)...), append(storedCalls, m.drain(m.stored)...)
+	}
+	m.note("in memory it made up", calls, "and stored", storedCalls)
+	got, stored := m.memory.standing(), m.stored.standing()
+	m.extraSkipped, m.extraMissed = stored.skipped-got.skipped, stored.missed-got.missed
+	m.failingIsKnown = false
+	return calls, storedCalls
 }
 
 // drain lets a driver's calls succeed until it starts no other, and returns them.

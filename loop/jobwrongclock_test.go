@@ -210,6 +210,26 @@ func TestJobPausedUnderAClockHoursAheadGoesOnAfterARestart(t *testing.T) {
 	})
 }
 
+func TestJobRescheduledUnderAWrongClockKeepsItsRunAcrossARestart(t *testing.T) {
+	for _, paused := range []bool{false, true} {
+		inFakeTime(t, func(t *testing.T, open opener) {
+			l, tell := new(jobClock).openTold(open, new(logBook).option())
+			tr := newJobTrace()
+			j := jobMust(l.Schedule(jobCron("@daily"), newJobTrace().work(time.Hour)))
+			pass(jobDay + time.Minute)
+			if paused {
+				jobOK(j.Pause())
+			}
+			tell(5 * time.Hour)
+			jobOK(j.Reschedule(jobCron("@hourly")))
+			tell(-5 * time.Hour)
+			jobMust(open().Schedule(jobCron("@hourly"), tr.work(0), jobRestart(l, j)))
+			pass(time.Hour)
+			tr.wantStarts(t, "24h1m0s 25h0m0s")
+		})
+	}
+}
+
 func TestJobEndsOnceAStepPastItsEndIsBelieved(t *testing.T) {
 	for step, doubt := range map[time.Duration]time.Duration{2 * time.Hour: 2 * time.Hour, jobYear: jobDay} {
 		inFakeTime(t, func(t *testing.T, open opener) {

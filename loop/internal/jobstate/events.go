@@ -128,7 +128,7 @@ func (m *Machine) Release(id RunID) {
 
 // leaveUnfinished is for a run that an ended job drops. It moves the mark back, so that a restart finds the run.
 func (m *Machine) leaveUnfinished(r *Run) {
-	mark := m.holdBack(m.Now.toWall(m.mark, m.Steady).Round(0), r, m.Policy, &m.Now)
+	mark := m.holdBack(m.wallMark(&m.Now), r, m.Policy, &m.Now)
 	m.mark = m.Now.fromWall(mark, m.Steady)
 }
 

@@ -1,6 +1,9 @@
 package jobstate
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // A job in memory is restarted from one time, its checkpoint. A mark is a time that, given to Since,
 // leads to the occurrences after it. The schedule's mark covers every occurrence that has come due.
@@ -48,4 +51,47 @@ func readCheckpoint(since time.Time) (from time.Time, owed bool) {
 		return second, true
 	}
 	return since, false
+}
+
+// Checkpoint returns the wall-clock time from which a new job would carry on this one's work.
+func (s *State) Checkpoint(p *Policy, now *Now) time.Time {
+	mark := s.wallMark(now)
+	for _, r := range s.Active() {
+		mark = s.holdBack(mark, &r, p, now)
+	}
+	// Later waiting runs have later marks.
+	if i := slices.IndexFunc(s.Waiting(), func(r Run) bool { return !r.Manual }); i >= 0 {
+		mark = s.holdBack(mark, &s.Work.Waiting[i], p, now)
+	}
+	return mark
+}
+
+// wallMark returns the schedule's mark by the wall clock. It corrects one that came from a clock that
+// was ahead, since a restart would wait for it.
+func (s *State) wallMark(now *Now) time.Time {
+	mark := now.toWall(s.mark, s.Steady).Round(0)
+	setBack := s.Handled.From > nanos(now.Wall.Add(stepTolerance))
+	switch {
+	case s.Steady:
+		return mark
+	case !Believed(mark, now.Wall):
+		return now.Wall
+	case setBack && s.Paused && !s.OneOff: // a paused job has no look that would correct it
+		return earlier(mark, later(now.Wall, s.handledUntil(now.Wall)))
+	}
+	return mark
+}
+
+// holdBack returns the wall-clock mark. If r is unfinished, it moves the mark back so that a restart finds r.
+func (s *State) holdBack(mark time.Time, r *Run, p *Policy, now *Now) time.Time {
+	if r.Manual || r.completed || r.restart.none {
+		return mark
+	}
+	checkpoint := r.restart.checkpoint(now, s.Paused, p.capacity() > 1)
+	if (r.Replaced || r.restart.owed) && checkpoint.After(later(mark, now.Wall)) {
+		// The clock was set back, and the trigger will never come to this run.
+		from, _ := readCheckpoint(mark) // another run may be owed already
+		return owedCheckpoint(from)
+	}
+	return earlier(mark, checkpoint)
 }

@@ -22,10 +22,7 @@
 // of wall-clock time whose occurrences the job has run or skipped: see [Schedule].
 package jobstate
 
-import (
-	"slices"
-	"time"
-)
+import "time"
 
 // Phase is how far a job is from its end.
 type Phase uint8
@@ -209,33 +206,4 @@ func (s *State) Run(id RunID) *Run {
 		}
 	}
 	return nil
-}
-
-// Checkpoint returns the wall-clock time from which a new job would carry on this one's work.
-func (s *State) Checkpoint(p *Policy, now *Now) time.Time {
-	mark := now.toWall(s.mark, s.Steady).Round(0)
-	if !s.Steady && !Believed(mark, now.Wall) {
-		mark = now.Wall
-	}
-	// No look tells a paused job that the clock was set back. A restart must not wait for its old mark.
-	setBack := s.Handled.From > nanos(now.Wall.Add(stepTolerance))
-	if setBack && s.Paused && !s.Steady && !s.OneOff {
-		mark = later(now.Wall, s.handledUntil(now.Wall))
-	}
-	for _, r := range s.Active() {
-		mark = s.holdBack(mark, &r, p, now)
-	}
-	// Later waiting runs have later marks.
-	if i := slices.IndexFunc(s.Waiting(), func(r Run) bool { return !r.Manual }); i >= 0 {
-		mark = s.holdBack(mark, &s.Work.Waiting[i], p, now)
-	}
-	return mark
-}
-
-// holdBack returns the wall-clock mark. If r is unfinished, it moves the mark back so that a restart finds r.
-func (s *State) holdBack(mark time.Time, r *Run, p *Policy, now *Now) time.Time {
-	if r.Manual || r.completed || r.restart.none {
-		return mark
-	}
-	return earlier(mark, r.restart.checkpoint(now, s.Paused, p.capacity() > 1))
 }

@@ -64,12 +64,15 @@ func (m *Machine) skipWhileBusy() error {
 	if r == nil || m.Trigger == nil || !m.isDue(until) {
 		return nil
 	}
-	return m.look(func(l *Look) {
-		if m.OneOff { // it came due in time, and waits its turn
-			l.now = m.Next
+	if m.OneOff { // it is never skipped, but waits its turn
+		return m.look(func(l *Look) {
+			if l.now.Sub(m.Next) <= stepTolerance { // any later, and the clock may have jumped over it
+				l.now = m.Next
+			}
 			l.Advance()
-			return
-		}
+		}).Err
+	}
+	return m.look(func(l *Look) {
 		w, err := walk(l.next, m.Next, until, 1, nil)
 		m.emit(Action{Kind: Skip, At: m.Next, Count: w.count})
 		s, latest := &l.schedule, w.latest[0]

@@ -3,10 +3,14 @@
 package agreement
 
 import (
+	"context"
+	sqldriver "database/sql/driver"
 	"reflect"
 	"slices"
 	"sync/atomic"
 	"time"
+
+	"modernc.org/sqlite"
 
 	"github.com/tickloop/tickloop/loop"
 )
@@ -28,6 +32,18 @@ func (c *wallClock) option() loop.Option {
 		return []reflect.Value{reflect.Zero(reflect.TypeFor[error]())}
 	}).Interface().(loop.Option)
 }
+
+// database is SQLite in memory. It is its own connector and driver, so that it can have the method
+// by which package durable lets a driver shift the database's clock.
+type database struct {
+	sqlite sqlite.Driver
+	clock  *wallClock
+}
+
+func (d *database) Open(name string) (sqldriver.Conn, error)        { return d.sqlite.Open(name) }
+func (d *database) Connect(context.Context) (sqldriver.Conn, error) { return d.Open(":memory:") }
+func (d *database) Driver() sqldriver.Driver                        { return d }
+func (d *database) ClockSkew() time.Duration                        { return d.clock.skew() }
 
 const (
 	day            = 24 * time.Hour

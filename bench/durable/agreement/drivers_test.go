@@ -11,9 +11,6 @@ import (
 	"sync"
 	"time"
 
-	_ "modernc.org/sqlite"
-
-	"github.com/tickloop/tickloop/internal/clockskew"
 	"github.com/tickloop/tickloop/loop"
 	"github.com/tickloop/tickloop/loop/durable"
 	"github.com/tickloop/tickloop/trigger"
@@ -227,7 +224,7 @@ type stored struct {
 }
 
 func newStored(policy durable.Job, clock *wallClock) *stored {
-	d := &stored{h: handler{results: make(chan error)}, clock: clock, job: policy, db: must(sql.Open("sqlite", ":memory:"))}
+	d := &stored{h: handler{results: make(chan error)}, clock: clock, job: policy, db: sql.OpenDB(&database{clock: clock})}
 	d.job.Name, d.job.Handler = "job", "handler"
 	d.db.SetMaxOpenConns(1)
 	d.start()
@@ -260,7 +257,7 @@ func (d *stored) stop() {
 func (d *stored) start() {
 	d.h.loop = must(loop.New(loop.WithLogger(silent)))
 	handlers := map[string]durable.Handler{d.job.Handler: func(ctx context.Context, _ durable.Run) error { return d.h.run(ctx) }}
-	d.scheduler = must(durable.Open(clockskew.With(context.Background(), d.clock.skew), d.h.loop, durable.SQLite(d.db), handlers,
+	d.scheduler = must(durable.Open(context.Background(), d.h.loop, durable.SQLite(d.db), handlers,
 		durable.WithLogger(silent), durable.WithPollInterval(time.Second), durable.WithRetention(365*day)))
 }
 

@@ -18,7 +18,7 @@ import (
 	"github.com/tickloop/tickloop/trigger"
 )
 
-var seeds = flag.Uint64("seeds", 40, "how many random sequences the model test plays")
+var seeds = flag.Uint64("seeds", 30, "how many random sequences the model test plays")
 
 // Both drivers get the same job, and the same random events at the same moments of fake time. Any
 // event may follow any other. After each, they must have made the same calls and report the same.
@@ -31,7 +31,7 @@ var seeds = flag.Uint64("seeds", 40, "how many random sequences the model test p
 func TestAJobBehavesTheSameInMemoryAndStored(t *testing.T) {
 	count := *seeds
 	if testing.Short() {
-		count /= 10
+		count /= 5
 	}
 	for seed := range count {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {

@@ -79,7 +79,7 @@ func measure() error {
 	if *jobs < 1 || *idle <= 0 {
 		return errors.New("-jobs and -idle must be positive")
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), time.Minute+*idle+time.Duration(*jobs)*gap)
+	ctx, cancel := context.WithTimeout(context.Background(), time.Minute+*idle*2+time.Duration(*jobs)*gap)
 	defer cancel()
 	server, err := pgserver.Start()
 	if err != nil {
@@ -95,10 +95,11 @@ func measure() error {
 	if err != nil {
 		return err
 	}
-	defer worker.Shutdown(ctx)
+	defer func() { _ = worker.Shutdown(ctx) }()
 	if err := worker.Put(ctx, durable.Job{Name: "daily", Handler: "h", Trigger: trigger.Must(trigger.Every(24 * time.Hour))}); err != nil {
 		return err
 	}
+	time.Sleep(*idle / 4) // the replica is not idle until it has connected and prepared its statements
 	before, start := cpuTime(), time.Now()
 	time.Sleep(*idle)
 	idlePercent := 100 * float64(cpuTime()-before) / float64(time.Since(start))
@@ -129,7 +130,7 @@ func handOff(ctx context.Context, url string, delays <-chan time.Duration) (time
 	if err != nil {
 		return 0, err
 	}
-	defer producer.Shutdown(ctx)
+	defer func() { _ = producer.Shutdown(ctx) }()
 	start := time.Now()
 	for i := range *jobs {
 		time.Sleep(time.Until(start.Add(time.Duration(i) * gap)))

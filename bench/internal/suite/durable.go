@@ -44,7 +44,7 @@ func durableRow(s Size) Row {
 // durableOperationsRow measures what an operator of package durable notices, on a new PostgreSQL
 // with default settings.
 //
-// The program ./durable/handoff watches an idle replica's process for 2 s. A second replica, with
+// The program ./durable/handoff lets a replica settle, and watches its process for 2 s. A second, with
 // a loop and a pool of its own, then puts a job every 83 ms; each is timed from the call of Put to
 // the call of the handler. The released side is the same program built with commit 4a667ce, and
 // is left out if the checkout lacks that commit. Find and Handlers are timed by ./durable/measure,

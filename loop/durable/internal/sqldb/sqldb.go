@@ -70,7 +70,7 @@ const (
 )
 
 var (
-	// ErrConflict, returned by a transaction's function, has the function called again from the start.
+	// ErrConflict is what a transaction's function returns to be called again from the start.
 	ErrConflict = errors.New("another transaction changed the same job")
 
 	// ErrCommitUnknown means that the database did not confirm a commit, and may have made it.

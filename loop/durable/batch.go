@@ -11,14 +11,10 @@ import (
 	"github.com/tickloop/tickloop/loop/internal/jobstate"
 )
 
+// A statement reads or writes at most batchRows rows, and writes little more than batchBytes.
 const (
-	// batchRows is the most rows that a statement reads or writes.
-	batchRows = 1000
-	// batchBytes is about the most that the migration reads at once.
+	batchRows  = 1000
 	batchBytes = 4 << 20
-	// statementBytes is about the most that a statement writes. PostgreSQL copies each parameter
-	// several times, and copies of a large one cost it page faults.
-	statementBytes = 32 << 10
 )
 
 // batch gathers changed rows, to write them with one statement. Its first parameter is a JSON
@@ -64,7 +60,7 @@ func (b *batch) save(r *row) {
 	}
 	b.setTimes(r)
 	b.add(r)
-	if len(b.fields)+len(b.values) > statementBytes {
+	if len(b.fields)+len(b.values) > batchBytes {
 		b.writeRows()
 	}
 }
@@ -135,9 +131,7 @@ func (b *batch) setTimes(r *row) {
 		r.expiresAt = sql.NullInt64{}
 		return
 	}
-	if r.Missed == 0 {
-		r.writtenAt = sql.NullInt64{} // no correction of the clock brings back a one-off that has run
-	}
+	r.writtenAt = sql.NullInt64{} // no correction of the clock brings a one-off back
 	if !r.expiresAt.Valid {
 		r.expiresAt = micros(time.UnixMicro(max(r.DueAt, now.UnixMicro())).Add(b.db.retention))
 	}

@@ -52,6 +52,10 @@ func handlerName[H any](h H) string {
 
 // AfterFunc calls f on a worker once d has passed. A delay of zero or less fires at once.
 // On a closed loop the timer stays unarmed.
+//
+// Callbacks that are due at about the same time may share a goroutine, so one that calls
+// [runtime.LockOSThread] should unlock before it returns. If it does not, the goroutine and its
+// thread end with that burst of callbacks.
 func (l *Loop) AfterFunc(d time.Duration, f func(), opts ...TimerOption) *Timer {
 	if f == nil {
 		panic("loop: AfterFunc with a nil function")

@@ -4,12 +4,13 @@ package deadline
 // See also MaxSifted.
 const Batch = 128
 
-// Advance moves expired entries to the due list, in order but for OrderWithinSlack, and spends what
-// is left of its batch on ordering later ones. It returns the watermark: no entry outside the due
-// list is earlier. That is now, unless the batch ran out.
+// Advance moves expired entries to the due list, in deadline order unless OrderWithinSlack is set.
+// It spends the rest of its batch on sorting later entries. It returns the watermark: no entry
+// outside the due list is earlier. That is now, unless the batch ran out.
 //
-// A bucket that is sifted holds the watermark back only once its slack is used up. Otherwise two that
-// overlap would each have more due after the other's batch, and the caller would never sleep.
+// A bucket that is being sifted lowers the watermark only once its slack is used up. Otherwise, with
+// two such buckets that overlap, more of one would come due during each batch of the other, and the
+// caller would never sleep.
 func (s *Store) Advance(now int64) (watermark int64) {
 	horizon := s.config.Slack.Horizon(now)
 	for budget := Batch; ; {
@@ -42,7 +43,7 @@ func (s *Store) pull(horizon int64) {
 	}
 }
 
-// admit puts a bucket that is in no index or heap on its way to expiring.
+// admit puts a bucket in the sorted or the unsorted heap. It must be in no index or heap.
 func (s *Store) admit(b *bucket) {
 	switch {
 	case b.inOrder || b.count == 0:

@@ -7,7 +7,7 @@ import "math/bits"
 const (
 	// MaxSifted bounds the entries by which one Advance may then exceed its batch.
 	MaxSifted       = 8 * Batch
-	maxSiftedSlacks = 4 // a bucket's width, and so about how often it is read
+	maxSiftedSlacks = 4 // the widest bucket, in slacks; about how many wake-ups read it
 )
 
 func (s *Store) canSift(b *bucket) bool {
@@ -23,17 +23,20 @@ func (s *Store) sift(b *bucket, limit int64) (work int) {
 	work, first := b.count, int64(Never)
 	var next *chunk
 	for c := b.head; c != nil; c = next {
-		if next = c.next; b.last <= limit {
+		next = c.next
+		if b.last <= limit {
 			s.expireChunk(b, c)
 			continue
 		}
-		var expired uint32 // a set of slots, since a branch on each deadline would go either way at random
+		// Collect the expired slots as bits, with no branch on the deadline: the processor could
+		// not predict one.
+		var expired uint32
 		for slot := c.lo; slot < c.hi; slot++ {
 			if e := c.slots[slot]; e != nil {
 				key := e.key
-				isDue := (key - limit - 1) >> 63 // all ones or none
+				isDue := (key - limit - 1) >> 63 // all ones if key <= limit, else zero
 				expired |= uint32(isDue&1) << (slot % 32)
-				first = min(first, key|isDue&Never)
+				first = min(first, key|isDue&Never) // an expired entry counts as Never
 			}
 		}
 		for ; expired != 0; expired &= expired - 1 {

@@ -88,7 +88,7 @@ func (s *Store) Add(e *Entry, when, now int64) {
 		if e.Lazy {
 			b.lazy, b.inOrder = true, false
 		}
-		if c := s.arena.spare; b.tail == nil && c != nil { // a lone timer: pushBack, without the calls
+		if c := s.arena.spare; b.tail == nil && c != nil { // the bucket is empty, as with a lone timer: insertChunk, inlined
 			s.arena.spare, s.arena.owners[c.id], b.head, b.tail = nil, b.id, c, c
 			c.lo, c.hi, c.live = 0, 0, 0
 		} else if !b.tailHasRoom() {
@@ -113,7 +113,7 @@ func (s *Store) Move(e *Entry, when, now int64) (wasDue bool) {
 	if !e.Lazy {
 		e.extended.Store(when)
 	}
-	if b.inOrder || b.exact { // a needless write would take the line from other processors
+	if b.inOrder || b.exact { // an unconditional write would evict this cache line from other processors
 		b.inOrder, b.exact = false, false
 	}
 	if when < b.first {
@@ -126,7 +126,7 @@ func (s *Store) Move(e *Entry, when, now int64) (wasDue bool) {
 func (s *Store) Remove(e *Entry) (wasDue bool) {
 	b, c := s.arena.bucketOf(e), s.arena.chunkOf(e)
 	e.freeze()
-	if b == s.spare && b.count == 1 && s.arena.spare == nil { // a lone timer: the rest, without the calls
+	if b == s.spare && b.count == 1 && s.arena.spare == nil { // a lone timer: the code below, inlined
 		c.slots[c.lo], e.place = nil, nowhere
 		b.count, b.head, b.tail, s.arena.spare = 0, nil, nil, c
 		return false

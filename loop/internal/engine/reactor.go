@@ -84,7 +84,8 @@ func (e *Engine) serveFrom(resuming bool) {
 		// Callbacks get no labels from the caller of New, or from a callback that ran here before.
 		pprof.SetGoroutineLabels(context.Background())
 		if woke, ok := e.alarm.acquire(resuming); ok {
-			switch ranCallbacks, dense := e.react(woke); {
+			ranCallbacks, dense := e.react(woke)
+			switch {
 			case ranCallbacks && dense:
 				burstEnd = min(burstEnd, woke.at+longestBurst)
 			case ranCallbacks:
@@ -163,8 +164,9 @@ func (e *Engine) react(woke wakeup) (ranCallbacks, dense bool) {
 	e.alarm.release(plan)
 	switch {
 	case workersBehind && !e.pool.Contended():
-		// The Go timer's goroutine runs ahead of all others. If each wake-up used that to work on
-		// a backlog, the others would starve. Under contention it is the only way to keep up.
+		// The scheduler runs a Go timer's goroutine ahead of all others. If this one worked on the
+		// backlog at every wake-up, other goroutines would starve, so the worker queues behind them.
+		// Under contention it would wait too long there, so this case does not apply.
 		e.pool.SpawnLast()
 	case e.alarm.poller.NeedsWaiter():
 		e.pool.ForceSpawn()

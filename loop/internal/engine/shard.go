@@ -101,7 +101,7 @@ func (s *shard) armAndUnlock(t *Timer, when, now int64) (wasPending bool) {
 		}
 	}
 	if s.store.NextCheck() >= s.nextCheck.Load() && !s.engine.alarm.after(when) {
-		s.mu.Unlock() // the usual case: the reactor wakes in time already
+		s.mu.Unlock() // the usual case: the reactor will wake in time anyway
 	} else {
 		s.unlockAndWake(t)
 	}

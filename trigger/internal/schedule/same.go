@@ -28,14 +28,14 @@ func sameWithoutMembers(a, b Schedule) bool {
 			sameOrDefault(a.Start, b.Start, a.Origin, b.Origin, Now().Add(a.Period))
 	case *DateInterval:
 		b := b.(*DateInterval)
-		return a.Months == b.Months && a.Days == b.Days && a.Settings.Equal(b.Settings) &&
+		return a.Months == b.Months && a.Days == b.Days && SameSettings(a.Settings, b.Settings) &&
 			sameOrDefault(a.Base, b.Base, a.Origin, b.Origin, Now())
 	case *Calendar:
 		b := b.(*Calendar)
-		return a.FixedTime == b.FixedTime && a.SameReadings(&b.Pattern) && a.Settings.Equal(b.Settings)
+		return a.FixedTime == b.FixedTime && a.SameReadings(&b.Pattern) && SameSettings(a.Settings, b.Settings)
 	case *Filter:
 		b := b.(*Filter)
-		return a.KeepInside == b.KeepInside && a.Hours.Equal(&b.Hours) && a.Settings.Equal(b.Settings)
+		return a.KeepInside == b.KeepInside && a.Hours.Equal(&b.Hours) && SameSettings(a.Settings, b.Settings)
 	case *Jitter:
 		b := b.(*Jitter)
 		return a.Reach == b.Reach && a.LaterOnly == b.LaterOnly && (a.Seed == b.Seed || mayBothBeDefaults(a.Origin, b.Origin))
@@ -45,8 +45,8 @@ func sameWithoutMembers(a, b Schedule) bool {
 	return true
 }
 
-// Equal reports whether s and t have the same zone and bounds.
-func (s Settings) Equal(t Settings) bool {
+// SameSettings reports whether s and t have the same zone and bounds.
+func SameSettings(s, t Settings) bool {
 	return zone.Same(s.Zone, t.Zone) && s.Start.Equal(t.Start) && s.End.Equal(t.End)
 }
 

@@ -31,7 +31,7 @@ func joinParts(nodes []node, members []schedule.Schedule) *schedule.Calendar {
 	switch {
 	case cron.EitherDay || !cron.DayOfWeek.IsEveryDay() || named.NoDate || named.Weeks != 0:
 		return nil
-	case !cron.Settings.Equal(named.Settings) || !sameClockAndMonths(&cron.Pattern, &named.Pattern):
+	case !schedule.SameSettings(cron.Settings, named.Settings) || !sameClockAndMonths(&cron.Pattern, &named.Pattern):
 		return nil
 	case weekdays.IsEveryDay():
 		weekdays = named.DayOfMonth // where named fields keep "2nd fri"

@@ -35,7 +35,7 @@ func TestRespeltKeyIsReadOrRefused(t *testing.T) {
 				read := err == nil && c.Fields.DayOfWeek+c.Window.DayOfWeek == "fri"
 				refused := err != nil && strings.Contains(err.Error(), `want "day_of_week"`)
 				mayRefuse := format == "pelletier" && !strings.EqualFold(key, "day_of_week")
-				if !read && !(refused && mayRefuse) {
+				if !read && (!refused || !mayRefuse) {
 					t.Errorf("%s, %s.%s: got %+v, %v", format, table, key, c, err)
 				}
 			}

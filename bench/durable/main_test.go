@@ -130,6 +130,8 @@ func onRoute(t *testing.T, route string) *fixture {
 		d = database{postgres, sharedPooler(t).URLOf(name) + "&default_query_exec_mode=exec"}
 	case "pq+pgbouncer":
 		d = database{libpq, sharedPooler(t).URLOf(name)}
+		// Outside a transaction, the test's own statements must go with their arguments in one piece.
+		return &fixture{t, d, connect(t, database{libpq, d.Source + "&binary_parameters=yes"})}
 	default:
 		t.Fatalf("no route is named %q", route)
 	}

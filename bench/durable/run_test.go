@@ -201,7 +201,7 @@ func TestFewConnectionsAreUsedAndNoneIsHeldByARun(t *testing.T) {
 	onBoth(t, func(f *fixture) {
 		runs := f.blocker()
 		r := f.open(runs.handle, durable.WithConcurrency(40), durable.WithHandlerLimit("h", 100), durable.WithPollInterval(time.Hour), durable.WithLease(time.Hour))
-		limit := map[string]int{sqlite: 4, postgres: 5}[f.Driver]
+		limit := map[string]int{sqlite: 4, postgres: 5, libpq: 5}[f.Driver]
 		r.db.SetMaxIdleConns(100)
 		put := make(chan error)
 		for i := range 50 {

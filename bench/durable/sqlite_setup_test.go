@@ -122,7 +122,7 @@ func TestSQLiteSyncsEachCommitAndKeepsTheConnectionsSetting(t *testing.T) {
 	}
 }
 
-// The Put outlasts the lease. Without -long it is short, and each of its writes is slowed down.
+// The Put outlasts the lease. Without -long it is short, and is slowed down.
 func TestARunKeepsItsLeaseThroughAHugePutOnSQLite(t *testing.T) {
 	t.Parallel()
 	for _, outcome := range sized([]string{"stored", "refused"}, []string{"stored"}) {
@@ -142,7 +142,7 @@ func TestARunKeepsItsLeaseThroughAHugePutOnSQLite(t *testing.T) {
 				jobs = append(jobs, job("last, with no time left", every(time.Hour, trigger.Start(year(2000)), trigger.End(year(2001)))))
 			}
 			r.link.watch(func(s statement) error {
-				if !*long && strings.Contains(s.query, "DO NOTHING") {
+				if !*long && strings.Contains(s.query, "JOIN tickloop_removed") { // once for each thousand jobs
 					time.Sleep(testLease / 10)
 				}
 				return s.run()

@@ -154,13 +154,38 @@ func TestARunThatKillsItsProcessIsGivenUpAndTheOthersFinish(t *testing.T) {
 	})
 }
 
+// callLog is what the workers' log says.
+type callLog struct {
+	underWay    map[string]int // by process id
+	begun, most int            // how many calls there were in all, and at once
+}
+
+func (f *fixture) readCalls(file string) callLog {
+	f.Helper()
+	text, err := os.ReadFile(file)
+	must(f.T, err)
+	log, running := callLog{underWay: map[string]int{}}, 0
+	for line := range strings.Lines(string(text)) {
+		event, pid, _ := strings.Cut(strings.TrimSpace(line), " ")
+		change := map[string]int{"+": 1, "-": -1, "killed": -log.underWay[pid]}[event]
+		log.underWay[pid] += change
+		log.begun += max(change, 0)
+		running += change
+		log.most = max(log.most, running)
+	}
+	return log
+}
+
 func TestALimitHoldsAcrossReplicasUnderKills(t *testing.T) {
 	onBoth(t, func(f *fixture) {
-		const limit, jobs = 3, 60
+		const limit = 3
 		admin := f.open(nil)
 		must(f.T, admin.LimitHandler(f.Context(), "h", limit))
-		admin.put(oneOffs(jobs)...)
-		c := workerConfig{Log: filepath.Join(f.TempDir(), "log"), Work: 60 * time.Millisecond}
+		for i := range 4 * limit { // so that more are always due than may run
+			admin.put(job(fmt.Sprint(i), every(100*time.Millisecond)))
+		}
+		c := workerConfig{Log: filepath.Join(f.TempDir(), "log"), Work: 100 * time.Millisecond}
+		must(f.T, os.WriteFile(c.Log, nil, 0o600))
 		workers := map[string]*process{}
 		spawn := func() {
 			p := f.spawn(f.workerCommand(c))
@@ -171,32 +196,21 @@ func TestALimitHoldsAcrossReplicasUnderKills(t *testing.T) {
 		spawn()
 		for range 3 {
 			var victim string
-			f.eventually("a live worker to have a run", func() bool {
-				page, _, err := admin.Find(f.Context(), durable.Filter{State: durable.Running}, "", limit)
-				must(f.T, err)
-				for _, status := range page {
-					victim = status.Current.Replica[strings.LastIndex(status.Current.Replica, ":")+1:]
+			f.eventually("a worker to be in a call", func() bool {
+				for pid, calls := range f.readCalls(c.Log).underWay {
+					if calls > 0 {
+						victim = pid
+					}
 				}
-				return workers[victim] != nil
+				return victim != ""
 			})
 			workers[victim].kill()
 			must(f.T, appendLine(c.Log, "killed", victim))
-			delete(workers, victim)
 			spawn()
+			begun := f.readCalls(c.Log).begun
+			f.eventually("the others to go on", func() bool { return f.readCalls(c.Log).begun >= begun+3*limit })
 		}
-		f.eventually("all jobs to be done", func() bool { return len(admin.found(durable.Filter{State: durable.Done}, 100)) == jobs })
-
-		log, err := os.ReadFile(c.Log)
-		must(f.T, err)
-		calls, running, most := map[string]int{}, 0, 0
-		for line := range strings.Lines(string(log)) {
-			event, pid, _ := strings.Cut(line, " ")
-			change := map[string]int{"+": 1, "-": -1, "killed": -calls[pid]}[event]
-			calls[pid] += change
-			running += change
-			most = max(most, running)
-		}
-		if most != limit {
+		if most := f.readCalls(c.Log).most; most != limit {
 			f.Errorf("up to %d calls at once, want %d", most, limit)
 		}
 	})

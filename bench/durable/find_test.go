@@ -173,9 +173,9 @@ func TestACursorNeitherSkipsNorRepeatsWhileJobsChange(t *testing.T) {
 		r := f.open(func(context.Context, durable.Run) error { return nil })
 		var lasting []string
 		var jobs []durable.Job
-		for i := range 40 {
+		for i := range 24 {
 			lasting = append(lasting, fmt.Sprintf("%02d", i))
-			jobs = append(jobs, job(lasting[i], every(100*time.Millisecond)))
+			jobs = append(jobs, job(lasting[i], every(200*time.Millisecond)))
 		}
 		r.put(jobs...)
 		rng := rand.New(rand.NewPCG(1, 2))

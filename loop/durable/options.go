@@ -25,7 +25,7 @@ const defaultHandlerLimit = 32
 
 func newConfig(opts []Option) (config, error) {
 	c := config{
-		lease: 30 * time.Second, poll: 50 * time.Millisecond, retention: 7 * 24 * time.Hour,
+		lease: 30 * time.Second, poll: 80 * time.Millisecond, retention: 7 * 24 * time.Hour,
 		concurrency: 2000, prefix: "tickloop_", log: slog.Default(), handlerLimits: map[string]int{},
 	}
 	for _, opt := range opts {
@@ -50,7 +50,7 @@ func WithLease(d time.Duration) Option {
 }
 
 // WithPollInterval sets how soon other replicas' changes, and the commit after a [Scheduler.PutTx],
-// are noticed. The default is 50 ms. A poll is one indexed query. A job that is known by then
+// are noticed. The default is 80 ms. A poll is one indexed query. A job that is known by then
 // starts on time, whatever the interval.
 func WithPollInterval(d time.Duration) Option {
 	return func(c *config) error {

@@ -18,6 +18,7 @@ import (
 	"fmt"
 	"log"
 	"log/slog"
+	"math/rand/v2"
 	"os"
 	"os/exec"
 	"slices"
@@ -34,8 +35,9 @@ import (
 	"github.com/tickloop/tickloop/trigger"
 )
 
-// gap shares no factor with a poll interval, so that the jobs meet the poll at every phase.
-const gap = 83 * time.Millisecond
+// The gaps between jobs are random. A replica polls anew after each run, so fixed gaps could meet
+// the poll at the same phase every time.
+const longestGap = 200 * time.Millisecond
 
 var (
 	jobs     = flag.Int("jobs", 24, "how many jobs are put")
@@ -79,7 +81,7 @@ func measure() error {
 	if *jobs < 1 || *idle <= 0 {
 		return errors.New("-jobs and -idle must be positive")
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), time.Minute+*idle*2+time.Duration(*jobs)*gap)
+	ctx, cancel := context.WithTimeout(context.Background(), time.Minute+*idle*2+time.Duration(*jobs)*longestGap)
 	defer cancel()
 	server, err := pgserver.Start()
 	if err != nil {
@@ -131,9 +133,8 @@ func handOff(ctx context.Context, url string, delays <-chan time.Duration) (time
 		return 0, err
 	}
 	defer func() { _ = producer.Shutdown(ctx) }()
-	start := time.Now()
 	for i := range *jobs {
-		time.Sleep(time.Until(start.Add(time.Duration(i) * gap)))
+		time.Sleep(rand.N(longestGap))
 		job := durable.Job{Name: strconv.Itoa(i), Handler: "h", Trigger: trigger.At(time.Time{})}
 		job.Payload = strconv.AppendInt(nil, time.Now().UnixNano(), 10)
 		if err := producer.Put(ctx, job); err != nil {

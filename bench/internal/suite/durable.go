@@ -45,8 +45,8 @@ func durableRow(s Size) Row {
 // with default settings.
 //
 // The program ./durable/handoff lets a replica settle, and watches its process for 2 s. A second, with
-// a loop and a pool of its own, then puts a job every 83 ms; each is timed from the call of Put to
-// the call of the handler. The released side is the same program built with commit 4a667ce, and
+// a loop and a pool of its own, then puts jobs 0 to 200 ms apart. Each is timed from the call
+// of Put to that of the handler. The released side is this program built with commit 4a667ce, and
 // is left out if the checkout lacks that commit. Find and Handlers are timed by ./durable/measure,
 // as the median of 51 calls, with 20 failing jobs spread among the stored ones.
 func durableOperationsRow(s Size) Row {

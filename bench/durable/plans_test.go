@@ -54,6 +54,7 @@ func (r *replica) useEveryStatement() {
 	tx, err := r.db.BeginTx(ctx, nil)
 	must(t, err)
 	must(t, r.PutTx(ctx, tx, job("used in a transaction", at(time.Hour))))
+	must(t, r.PutTx(ctx, tx, job("daily", every(24*time.Hour))))
 	_, err = r.DeleteTx(ctx, tx, "used in a transaction")
 	must(t, errors.Join(err, tx.Commit()))
 

@@ -2,6 +2,7 @@ package durable
 
 import (
 	"errors"
+	"fmt"
 	"testing"
 	"time"
 
@@ -210,5 +211,47 @@ func TestAOneOffThatGoesBackToItsOldTimeDoesNotRunTwice(t *testing.T) {
 		r.put(old)
 		r.flush()
 		runs.expectNone()
+	})
+}
+
+func TestNewWorkWithAnAtThatWasUsedBeforeGetsItsOwnScheduledTime(t *testing.T) {
+	onBoth(t, func(f *fixture) {
+		runs := f.recorder()
+		r := f.open(runs.handle, durable.WithRetention(time.Hour))
+		j := job("j", now())
+		var latest time.Time
+		for i := range 4 {
+			if i == 3 {
+				r.skew.Store(int64(2 * time.Hour))
+				f.eventually("the removal", func() bool { return f.rowsOf("tickloop_jobs") == 0 })
+			}
+			j.Payload = fmt.Append(nil, i)
+			r.put(j)
+			got := runs.next().Scheduled
+			if !got.After(latest) {
+				f.Errorf("payload %d is scheduled for %v, and the one before for %v", i, got, latest)
+			}
+			latest = got
+			r.await(j.Name, finished)
+		}
+	})
+}
+
+func TestNewWorkRestartsAStoppedScheduleDuringARunNow(t *testing.T) {
+	onBoth(t, func(f *fixture) {
+		runs := f.blocker()
+		r := f.open(runs.handle)
+		j := job("j", every(50*time.Millisecond))
+		r.put(j)
+		runs.next().result <- loop.ErrStop
+		r.await(j.Name, finished)
+		must(f.T, r.RunNow(f.Context(), j.Name))
+		manual := runs.next()
+		j.Payload = []byte("new")
+		r.put(j)
+		manual.result <- nil
+		if got := runs.next(); string(got.Payload) != "new" {
+			f.Errorf("ran with the payload %q", got.Payload)
+		}
 	})
 }

@@ -110,7 +110,8 @@ func (s *Scheduler) CancelRun(ctx context.Context, name string) (err error) {
 // none starts, and a negative n lifts the limit. Runs that are already leased go on.
 //
 // The limit is stored, and may be set before the handler has any job. It counts leases, so a dead
-// replica's runs keep their places until their leases end.
+// replica's runs keep their places until their leases end. A run whose job is given another
+// handler meanwhile counts for the new one.
 func (s *Scheduler) LimitHandler(ctx context.Context, handler string, n int) (err error) {
 	defer explain("LimitHandler", &err)
 	if err := checkName("handler's name", handler); err != nil {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/tickloop/tickloop/loop"
+	"github.com/tickloop/tickloop/loop/durable/internal/sqldb"
 	"github.com/tickloop/tickloop/loop/internal/jobstate"
 	"github.com/tickloop/tickloop/trigger"
 )
@@ -68,31 +69,58 @@ func (t *tx) put(wanted []wantedJob) (repaired bool, err error) {
 
 // lockChanged locks only the rows that change, so that a replica's start holds up no other.
 func (t *tx) lockChanged(chunk []wantedJob) (changed []wantedJob, stored map[string]*row, err error) {
-	names := make([]string, len(chunk))
-	for i := range chunk {
-		names[i] = chunk[i].name
-	}
-	stored, err = t.byName(t.sql.read, names...)
+	stored, err = t.byName(t.sql.read, wantedNames(chunk)...)
 	if err != nil {
 		return nil, nil, err
 	}
-	names = names[:0]
+	var kept []wantedJob
+	var replaced []string
 	for _, job := range chunk {
 		old := stored[job.name]
-		if old != nil && t.unchanged(old, job) {
+		if t.unchanged(old, job) {
+			kept = append(kept, job)
 			continue
 		}
 		changed = append(changed, job)
 		if old != nil {
-			names = append(names, job.name)
+			replaced = append(replaced, job.name)
 		}
 	}
-	stored, err = t.byName(t.sql.lock, names...)
+	if t.joined {
+		if err := t.holdUnchanged(kept); err != nil {
+			return nil, nil, err
+		}
+	}
+	stored, err = t.byName(t.sql.lock, replaced...)
 	return changed, stored, err
 }
 
+// holdUnchanged keeps jobs as they are until the caller's transaction ends. Otherwise another
+// could delete one meanwhile, and the commit would leave it unstored.
+func (t *tx) holdUnchanged(kept []wantedJob) error {
+	stored, err := t.byName(t.sql.hold, wantedNames(kept)...)
+	if err != nil {
+		return err
+	}
+	for _, job := range kept {
+		if !t.unchanged(stored[job.name], job) {
+			return sqldb.ErrConflict
+		}
+	}
+	return nil
+}
+
+func wantedNames(jobs []wantedJob) []string {
+	names := make([]string, len(jobs))
+	for i := range jobs {
+		names[i] = jobs[i].name
+	}
+	return names
+}
+
+// unchanged reports whether a row, which may be nil, already stores the job.
 func (t *tx) unchanged(old *row, job wantedJob) bool {
-	if old.policy != job.policy || isNewWork(old, job) {
+	if old == nil || old.policy != job.policy || isNewWork(old, job) {
 		return false
 	}
 	schedule, same := t.sameSchedule(old, job)
@@ -165,11 +193,11 @@ var errHasRun = fmt.Errorf("%w: a one-off of this name has run for that time or 
 
 // add stores a job whose name has no row, unless it is a one-off that has run and was removed.
 func (t *tx) add(job wantedJob, removed removals, added *batch) error {
-	e := t.edit(&row{history: noHistory})
+	before, known := removed.byName[job.name]
+	e := t.edit(&row{progress: progress{DueAt: before.DueAt, Immediate: before.Immediate}, history: noHistory})
 	if err := e.follow(job, true); err != nil {
 		return err
 	}
-	before, known := removed.byName[job.name]
 	switch {
 	case !e.OneOff:
 	case known && before.Digest == e.Digest && (e.Immediate && before.Immediate || before.DueAt == e.DueAt):
@@ -196,9 +224,10 @@ func (t *tx) replace(old *row, job wantedJob, replaced *batch) error {
 	e.expireLease()
 	schedule, same := t.sameSchedule(old, job)
 	newWork := isNewWork(old, job)
+	scheduleEnded := !e.OneOff && (e.Finished() || e.Phase == jobstate.Stopped) // a stopped one may be busy with a RunNow
 	var err error
 	switch {
-	case !same || newWork && (e.Immediate || e.Finished() && !e.OneOff):
+	case !same || newWork && (e.Immediate || scheduleEnded):
 		err = e.follow(job, newWork)
 	case newWork && e.Finished():
 		err = errHasRun
@@ -240,8 +269,9 @@ func (e *edit) follow(job wantedJob, newWork bool) error {
 	if err != nil {
 		return err
 	}
-	if e.Immediate && jobstate.IsImmediate(wanted) && micros(oneOffTime(wanted)).Int64 == e.DueAt {
-		wanted = trigger.At(time.Time{}) // new work gets a Scheduled of its own, which handlers take for a key
+	// The caller may have used this At before. New work needs a Scheduled of its own, which handlers take for a key.
+	if e.Immediate && jobstate.IsImmediate(wanted) && micros(oneOffTime(wanted)).Int64 <= e.DueAt {
+		wanted = trigger.At(time.Time{})
 	}
 	e.progressErr, e.Deleted, e.Fault, e.expiresAt.Valid = nil, false, "", false
 	e.define(job.definition)

@@ -51,7 +51,8 @@ func (s *Scheduler) Put(ctx context.Context, jobs ...Job) (err error) {
 //
 // Until tx ends, it holds the lock of each stored job that it replaces, and on SQLite the
 // database's only write lock. A run whose job is locked cannot renew its lease, so end such a
-// transaction within half of the lease.
+// transaction within half of the lease. A job that it leaves as it was goes on running on
+// PostgreSQL, and only calls that would change or delete it wait for tx.
 func (s *Scheduler) PutTx(ctx context.Context, tx *sql.Tx, jobs ...Job) (err error) {
 	defer explain("PutTx", &err)
 	wanted, err := prepare(jobs)

@@ -136,8 +136,8 @@ const handOverTime = 500 * time.Millisecond
 // may run it again at once, and it spends no attempt. One whose handler ignores its context is
 // taken over when its lease ends.
 //
-// Called from a handler, Shutdown waits for itself, and so until ctx ends. Afterwards other methods
-// return [loop.ErrClosed]. The loop and the database stay open.
+// Called from a handler or the observer, Shutdown waits for itself, and so until ctx ends. Afterwards
+// other methods return [loop.ErrClosed]. The loop and the database stay open.
 func (s *Scheduler) Shutdown(ctx context.Context) error {
 	s.replica.stopping.Store(true)
 	s.replica.claimer.send()
@@ -173,6 +173,7 @@ func (s *Scheduler) within(ctx context.Context, callers *sql.Tx, f func(*tx) err
 	}
 	return s.replica.db.Within(ctx, callers, func(joined *sqldb.Tx) error {
 		t := s.replica.db.wrap(joined)
+		t.joined = true
 		err := f(t)
 		if err == nil {
 			t.logNotes()

@@ -19,8 +19,8 @@ var (
 type statements struct {
 	createTables, createIndexes string
 
-	look, read, lock, tryLock, lockDue string
-	insert, replace, update, remove    string
+	look, read, lock, hold, tryLock, lockDue string
+	insert, replace, update, remove          string
 
 	listByNext, findAll, findByStatus, findFailing, findStuck string
 	stuck, handlers, counts                                   string
@@ -45,7 +45,7 @@ func newStatements(db *sqldb.DB) *statements {
 	return &statements{
 		createTables: get("createTables"), createIndexes: get("createIndexes"),
 
-		look: get("look"), read: get("read"), lock: get("lock"), tryLock: get("tryLock"), lockDue: get("lockDue"),
+		look: get("look"), read: get("read"), lock: get("lock"), hold: get("hold"), tryLock: get("tryLock"), lockDue: get("lockDue"),
 		insert: get("insert"), replace: get("replace"), update: get("update"), remove: get("remove"),
 
 		listByNext: get("listByNext"), findAll: get("findAll"), findByStatus: get("findByStatus"),

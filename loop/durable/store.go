@@ -35,7 +35,8 @@ type pool struct {
 func (p pool) source() (sqldb.Kind, *sql.DB) { return p.kind, p.db }
 
 // ErrCommitUnknown is wrapped by the error of a call whose commit the database did not confirm.
-// The change may have been stored. It is safe to repeat the call.
+// The change may have been stored. It is safe to repeat the call, except that a second
+// [Scheduler.RunNow] or [Scheduler.Rerun] adds another run if the first one's has ended.
 var ErrCommitUnknown = sqldb.ErrCommitUnknown
 
 // database is an open database and its statements.
@@ -52,6 +53,7 @@ type tx struct {
 	db       *database
 	sql      *statements
 	triggers triggerCache
+	joined   bool // it is part of a caller's transaction, which commits at some later time
 
 	// What to report once the transaction has committed.
 	events []Event

@@ -73,16 +73,21 @@ FROM tickloop_jobs WHERE name = ANY (ARRAY(SELECT json_array_elements_text($1::j
 SELECT name, handler, next_at, wake_at, expires_at, written_at, progress, history, policy, schedule, payload, ctid::text
 FROM tickloop_jobs WHERE name = ANY (ARRAY(SELECT json_array_elements_text($1::json))) ORDER BY name FOR UPDATE;
 
+-- name: hold
+-- (names) Keeps out the statement lock and removals. Claims, renewals and results lock FOR NO KEY UPDATE, and so go on.
+SELECT name, handler, next_at, wake_at, expires_at, written_at, progress, history, policy, schedule, payload, ''
+FROM tickloop_jobs WHERE name = ANY (ARRAY(SELECT json_array_elements_text($1::json))) ORDER BY name FOR KEY SHARE;
+
 -- name: tryLock
 -- (names) Leaves out rows that others have locked, and the payloads.
 SELECT name, handler, next_at, wake_at, expires_at, written_at, progress, history, policy, schedule, NULL, ctid::text
-FROM tickloop_jobs WHERE name = ANY (ARRAY(SELECT json_array_elements_text($1::json))) FOR UPDATE SKIP LOCKED;
+FROM tickloop_jobs WHERE name = ANY (ARRAY(SELECT json_array_elements_text($1::json))) FOR NO KEY UPDATE SKIP LOCKED;
 
 -- name: lockDue
 -- (handler, after wake_at, after name, now, limit)
 SELECT name, handler, next_at, wake_at, expires_at, written_at, progress, history, policy, schedule, payload, ctid::text
 FROM tickloop_jobs WHERE handler = $1 AND (wake_at, name) > ($2, $3) AND wake_at <= $4
-ORDER BY wake_at, name LIMIT $5 FOR UPDATE SKIP LOCKED;
+ORDER BY wake_at, name LIMIT $5 FOR NO KEY UPDATE SKIP LOCKED;
 
 -- name: insert
 -- (rows, their long values) Leaves out names that exist. batch.go describes both parameters.
@@ -209,7 +214,7 @@ SELECT (SELECT expires_at FROM tickloop_jobs WHERE expires_at <= $1 ORDER BY exp
 -- name: lockAhead
 -- (a time ahead of the clock, limit) The rows that were written after that time, without their payloads.
 SELECT name, handler, next_at, wake_at, expires_at, written_at, progress, history, policy, schedule, NULL, ctid::text
-FROM tickloop_jobs WHERE written_at > $1 ORDER BY written_at LIMIT $2 FOR UPDATE SKIP LOCKED;
+FROM tickloop_jobs WHERE written_at > $1 ORDER BY written_at LIMIT $2 FOR NO KEY UPDATE SKIP LOCKED;
 
 -- name: removeExpired
 -- (now, limit)

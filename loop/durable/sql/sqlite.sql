@@ -63,6 +63,10 @@ FROM json_each(?1) CROSS JOIN tickloop_jobs INDEXED BY tickloop_jobs_by_name ON 
 SELECT name, handler, next_at, wake_at, expires_at, written_at, progress, history, policy, schedule, payload, ''
 FROM json_each(?1) CROSS JOIN tickloop_jobs INDEXED BY tickloop_jobs_by_name ON name = value;
 
+-- name: hold
+SELECT name, handler, next_at, wake_at, expires_at, written_at, progress, history, policy, schedule, payload, ''
+FROM json_each(?1) CROSS JOIN tickloop_jobs INDEXED BY tickloop_jobs_by_name ON name = value;
+
 -- name: tryLock
 SELECT name, handler, next_at, wake_at, expires_at, written_at, progress, history, policy, schedule, NULL, ''
 FROM json_each(?1) CROSS JOIN tickloop_jobs INDEXED BY tickloop_jobs_by_name ON name = value;

@@ -123,11 +123,14 @@ func (w *claimer) look() error {
 
 // untilDue returns the time left before a queue's next claim, erring late.
 func (w *claimer) untilDue(q *queue) time.Duration {
-	if q.first.IsZero() {
-		q.cursor = q.passed // a backlog has ended just at the cursor
-		return forever
+	left := forever
+	if !q.first.IsZero() {
+		left = q.first.Sub(w.clock.AtLeast(time.Now()))
 	}
-	return max(q.first.Sub(w.clock.AtLeast(time.Now())), time.Until(q.notBefore))
+	if left > 0 {
+		q.cursor = q.passed // a backlog may have ended just at the cursor
+	}
+	return max(left, time.Until(q.notBefore))
 }
 
 // claim leases and starts up to room due jobs.

@@ -16,6 +16,7 @@ type renewer struct {
 	quit atomic.Bool
 
 	renewAt, checkAt time.Time // zero while no run is held
+	unrenewed        []*run    // their rows were locked at the last try
 	markedCutOff     bool
 }
 
@@ -30,7 +31,7 @@ func (w *renewer) finished(error) bool { return w.quit.Load() }
 
 func (w *renewer) step() (wait time.Duration, err error) {
 	if w.held.count() == 0 {
-		w.renewAt, w.checkAt = time.Time{}, time.Time{}
+		w.renewAt, w.checkAt, w.unrenewed = time.Time{}, time.Time{}, nil
 		return forever, nil
 	}
 	now := time.Now()
@@ -48,16 +49,14 @@ func (w *renewer) step() (wait time.Duration, err error) {
 	if w.isCutOff() {
 		return forever, w.markCutOff()
 	}
-	if !now.Before(w.renewAt) {
-		if err := w.renewAll(); err != nil {
-			return 0, err
-		}
+	if err := w.renewDue(now); err != nil {
+		return 0, err
 	}
 	locked, err := w.confirmStarts()
 	if err != nil {
 		return 0, err
 	}
-	if locked {
+	if locked || len(w.unrenewed) > 0 {
 		wait = lockedRowWait
 	}
 	if w.cancelRequested.Swap(false) || !now.Before(w.checkAt) {
@@ -84,23 +83,26 @@ func (w *renewer) update(runs []*run, f func(*run, *edit), committed func(leaseU
 	return nil
 }
 
-// renewable returns the runs whose leases still hold. One that has ended needs its lease until its end is recorded.
-func (p *replica) renewable() []*run {
-	return slices.DeleteFunc(p.held.all(), func(r *run) bool { return r.lapsed() || p.isCutOff() })
+// renewable returns those of the runs whose leases still hold. One that has ended needs its lease until its end is recorded.
+func (p *replica) renewable(runs []*run) []*run {
+	return slices.DeleteFunc(slices.Clone(runs), func(r *run) bool { return r.lapsed() || p.isCutOff() })
 }
 
-func (w *renewer) renewAll() error {
-	next := time.Now().Add(w.db.lease / 3)
-	runs := w.renewable()
+// renewDue renews every lease if it is time to, and otherwise those that are left from the last try.
+func (w *renewer) renewDue(now time.Time) error {
+	runs, next := w.unrenewed, w.renewAt
+	if !now.Before(w.renewAt) {
+		runs, next = w.held.all(), now.Add(w.db.lease/3)
+	}
+	runs = w.renewable(runs)
 	w.reportStuck(runs)
+	var locked []*run
 	err := w.update(runs, renew, func(u leaseUpdate) {
 		w.extend(u)
-		if len(u.locked) > 0 {
-			next = time.Now().Add(lockedRowWait)
-		}
+		locked = append(locked, u.locked...)
 	})
 	if err == nil {
-		w.renewAt = next
+		w.renewAt, w.unrenewed = next, locked
 	}
 	return err
 }
@@ -108,7 +110,7 @@ func (w *renewer) renewAll() error {
 // renewWithin renews every lease in a caller's long transaction, which has SQLite's only write lock.
 func (p *replica) renewWithin(long *sqldb.Tx) error {
 	t := p.db.wrap(long)
-	for runs := range slices.Chunk(p.renewable(), batchRows) {
+	for runs := range slices.Chunk(p.renewable(p.held.all()), batchRows) {
 		u, err := t.updateLeased(runs, renew)
 		if err != nil {
 			return err

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -286,4 +287,18 @@ func TestTheObserverHearsOfEachAttemptOnceItIsRecorded(t *testing.T) {
 			f.Errorf("attempts %+v, want %+v", got, counts)
 		}
 	})
+}
+
+func TestAnObserverThatEndsItsGoroutineHearsOfLaterAttempts(t *testing.T) {
+	f := onSQLite(t)
+	heard := make(chan string, 3)
+	r := f.open(f.recorder().handle, durable.WithObserver(func(e durable.Event) {
+		heard <- e.Job
+		runtime.Goexit()
+	}))
+	r.put(numberedJobs(cap(heard))...)
+	for range cap(heard) {
+		receive(t, heard)
+	}
+	r.shutdown()
 }

@@ -63,30 +63,43 @@ func (o *observer) report(events []Event) {
 	o.dropped += len(events) - fit
 	if o.delivering == nil {
 		o.delivering = make(chan struct{})
-		go o.deliver()
+		go o.deliver(nil)
 	}
 }
 
-func (o *observer) deliver() {
-	for {
-		o.mu.Lock()
-		events, dropped := o.queue, o.dropped
-		o.queue, o.dropped = nil, 0
-		if len(events) == 0 {
-			close(o.delivering)
-			o.delivering = nil
+// deliver passes on events, and then those in the queue until that is empty.
+func (o *observer) deliver(events []Event) {
+	emptied := false
+	defer func() {
+		if !emptied { // f has called runtime.Goexit, as t.Fatal does
+			go o.deliver(events)
 		}
-		o.mu.Unlock()
-		if len(events) == 0 {
-			return
-		}
-		if dropped > 0 {
-			o.log.Warn("tickloop: the observer of durable jobs is too slow, and events were dropped", slog.Int("events", dropped))
-		}
-		for _, e := range events {
+	}()
+	for !emptied {
+		for len(events) > 0 {
+			e := events[0]
+			events = events[1:]
 			o.call(e)
 		}
+		events = o.takeQueue()
+		emptied = len(events) == 0
 	}
+}
+
+// takeQueue ends the delivery if it finds no event.
+func (o *observer) takeQueue() []Event {
+	o.mu.Lock()
+	events, dropped := o.queue, o.dropped
+	o.queue, o.dropped = nil, 0
+	if len(events) == 0 {
+		close(o.delivering)
+		o.delivering = nil
+	}
+	o.mu.Unlock()
+	if dropped > 0 {
+		o.log.Warn("tickloop: the observer of durable jobs is too slow, and events were dropped", slog.Int("events", dropped))
+	}
+	return events
 }
 
 // wait returns when the queued events have been delivered, or ctx ends.

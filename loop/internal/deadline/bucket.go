@@ -53,6 +53,15 @@ func (b *bucket) denseWithin(d int64) bool {
 	return b.count >= many && (b.last-b.first)/int64(b.count) <= d/many
 }
 
+// spoiltBy reports whether b is long and in order, and e is slightly earlier than its last entry.
+// Then e should start a new bucket, so that b needs no sorting. This happens even with equal
+// timeouts, because callers read the clock before they lock. An entry that is much earlier joins b:
+// merging many overlapping buckets costs more than sorting one.
+func (b *bucket) spoiltBy(e *Entry) bool {
+	const longRun = 16
+	return b.inOrder && e.key < b.last && b.count >= longRun && b.last-e.key < e.key-b.first
+}
+
 // expect updates last, slack, inOrder and lazy for e, which is about to be appended. The caller
 // updates first, since the bucket's place in an index or heap depends on it.
 func (b *bucket) expect(e *Entry) {

@@ -30,7 +30,7 @@ func (s *Store) insert(e *Entry, now int64) {
 	span := e.key >> shift
 	slot := &s.open[shift-minShift][span&(1<<spanBits-1)]
 	b := *slot
-	if end := gotime.After(span<<shift, 1<<shift); b == nil || b.end != end {
+	if end := gotime.After(span<<shift, 1<<shift); b == nil || b.end != end || b.spoiltBy(e) {
 		b = s.newBucket(e.key, now)
 		b.end, b.cached, *slot = end, slot, b
 		s.addToIndex(b, now)

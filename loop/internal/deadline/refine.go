@@ -1,9 +1,7 @@
 package deadline
 
 import (
-	"cmp"
 	"math/bits"
-	"slices"
 )
 
 const (
@@ -49,7 +47,10 @@ func (s *Store) refine(b *bucket, now int64, budget int) (work int) {
 			child := *slot
 			child.expect(e)
 			child.first = min(child.first, e.key)
-			s.arena.pushBack(child, e)
+			if !child.tailHasRoom() {
+				s.arena.insertChunk(child, child.tail, nil, 0)
+			}
+			child.pushOnTail(e)
 		}
 	}
 	if b.count == 0 {
@@ -98,7 +99,7 @@ func (s *Store) endSplit(now int64) {
 
 // sort puts a bucket of at most Batch entries in order. Equal deadlines keep their order.
 func (s *Store) sort(b *bucket, now int64) {
-	var room [Batch]*Entry
+	var room, ordered [Batch]*Entry
 	drained := room[:0]
 	for b.count > 0 {
 		drained = s.arena.drainFront(b, drained)
@@ -111,11 +112,41 @@ func (s *Store) sort(b *bucket, now int64) {
 			kept = append(kept, e)
 		}
 	}
-	slices.SortStableFunc(kept, func(x, y *Entry) int { return cmp.Compare(x.key, y.key) })
-	for _, e := range kept {
+	for _, e := range sortByKey(ordered[:len(kept)], kept, b.first, b.last) {
 		b.expect(e)
-		s.arena.pushBack(b, e)
+		if !b.tailHasRoom() {
+			s.arena.insertChunk(b, b.tail, nil, 0)
+		}
+		b.pushOnTail(e)
 	}
 	s.unsorted.remove(b)
 	s.addSorted(b)
+}
+
+// sortByKey puts src, whose keys lie from first to last, into dst in a stable order. A counting
+// sort by the leading bits leaves little for the insertion sort, and has no branch to mispredict.
+func sortByKey(dst, src []*Entry, first, last int64) []*Entry {
+	const binBits = 7
+	shift := max(bits.Len64(uint64(max(last-first, 0)))-binBits, 0)
+	var next [1<<binBits + 1]uint8 // Batch fits
+	for _, e := range src {
+		next[(e.key-first)>>shift+1]++
+	}
+	for i := 1; i < len(next); i++ {
+		next[i] += next[i-1]
+	}
+	for _, e := range src {
+		bin := &next[(e.key-first)>>shift]
+		i := *bin
+		*bin++
+		dst[i] = e
+	}
+	for i := 1; i < len(dst); i++ {
+		e, j := dst[i], i
+		for ; j > 0 && dst[j-1].key > e.key; j-- {
+			dst[j] = dst[j-1]
+		}
+		dst[j] = e
+	}
+	return dst
 }

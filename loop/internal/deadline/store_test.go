@@ -2,6 +2,7 @@ package deadline
 
 import (
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/tickloop/tickloop/loop/internal/gotime"
@@ -276,6 +277,27 @@ func TestOrderWithinSlackIsOffByNoMoreThanAFewTimesThat(t *testing.T) {
 			}
 			latest, taken = max(latest, e.When()), taken+1
 			s.PopDue()
+		}
+	}
+}
+
+func TestOnlyASmallStepBackStartsAnotherBucket(t *testing.T) {
+	const n, run, start = 3000, 100, 8 << 30
+	for name, c := range map[string]struct {
+		deadline func(i int64) int64
+		buckets  int
+		inOrder  bool
+	}{
+		"jitter":   {func(i int64) int64 { return start + i*1000 - i/run*1500 }, n / run, true},
+		"sawtooth": {func(i int64) int64 { return start + i%run*1000 }, 1, false},
+	} {
+		s, entries := New(Config{}), make([]Entry, n)
+		for i := range entries {
+			s.Add(&entries[i], c.deadline(int64(i)), 0)
+		}
+		buckets := indexedBuckets(t, s)
+		if len(buckets) != c.buckets || slices.ContainsFunc(buckets, func(b *bucket) bool { return b.inOrder != c.inOrder }) {
+			t.Errorf("%s: %d buckets, want %d with inOrder %t", name, len(buckets), c.buckets, c.inOrder)
 		}
 	}
 }

@@ -48,7 +48,7 @@ type shard struct {
 
 	// These two are written under mu, and may be read without it.
 	nextCheck yieldsync.Int64 // advance has nothing to do before this
-	firstDue  yieldsync.Int64 // the deadline of the due list's head, or Never
+	firstDue  yieldsync.Int64 // the deadline of the due list's head, or Never; it can be too early: see takeAndUnlock
 
 	closed       bool
 	holdsRunning bool // each running callback has a Hold on the engine
@@ -135,7 +135,7 @@ func (s *shard) publishNextCheck(t *Timer) (by int64) {
 	return s.store.Limit(&t.entry)
 }
 
-// publishDue follows every change to the head of the due list.
+// publishDue updates firstDue and the queue's ready set after the head of the due list has changed.
 func (s *shard) publishDue() {
 	when := int64(deadline.Never)
 	if e := s.store.FirstDue(); e != nil {
@@ -219,7 +219,7 @@ func (s *shard) plan() deadline.Plan {
 // turns out to be running or postponed, so try again while the shard is ready.
 func (s *shard) take(limit, now int64) (call, bool) {
 	s.mu.Lock()
-	return s.takeAndUnlock(limit, now)
+	return s.takeAndUnlock(limit, now, true)
 }
 
 // longBacklog is the length of a due list from which takeFromEitherEnd alternates.
@@ -236,7 +236,7 @@ func (s *shard) takeFromEitherEnd(now int64) (call, bool) {
 			s.store.MoveLastDueToFront()
 		}
 	}
-	return s.takeAndUnlock(anyDeadline, now)
+	return s.takeAndUnlock(anyDeadline, now, true)
 }
 
 // finish ends a call. From here on the timer's owner may reuse its memory.
@@ -254,14 +254,16 @@ func (s *shard) finishAndTake(t *Timer, slot int32, now int64) (call, bool) {
 		return call{}, false
 	}
 	s.finishLocked(t, slot)
-	return s.takeAndUnlock(now, now)
+	return s.takeAndUnlock(now, now, false)
 }
 
 // anyDeadline is the limit that every due timer meets.
 const anyDeadline = deadline.Never - 1
 
-// takeAndUnlock is take for a caller that has locked the shard.
-func (s *shard) takeAndUnlock(limit, now int64) (c call, ok bool) {
+// takeAndUnlock is take for a caller that has locked the shard. Unless publish is set, it may leave
+// firstDue too early, which saves an atomic store for each callback of a worker's turn. Workers use
+// that time only to rank the shards, and the next take corrects it.
+func (s *shard) takeAndUnlock(limit, now int64, publish bool) (c call, ok bool) {
 	if s.firstDue.Load() == deadline.Never {
 		s.mu.Unlock()
 		return call{}, false
@@ -285,7 +287,9 @@ func (s *shard) takeAndUnlock(limit, now int64) (c call, ok bool) {
 		s.lateness.Record(time.Duration(max(now-when, 0)))
 		c, ok = call{timer: t, fire: s.engine.kindOf(t).fire, now: now, slot: s.running.add(t, now)}, true
 	}
-	s.publishDue()
+	if publish || !ok || s.store.DueCount() == 0 {
+		s.publishDue()
+	}
 	s.mu.Unlock()
 	return c, ok
 }

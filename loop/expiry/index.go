@@ -55,7 +55,9 @@ func (x *index) segmentOf(hash uint32) *segment { return &x.segments[x.segmentNu
 func (x *index) prefetch(slots []slot) {
 	var sum uint32
 	var homes [64]*slot
-	for part := range slices.Chunk(slots, len(homes)) {
+	for len(slots) > 0 { // slices.Chunk would move the caller's slots to the heap
+		part := slots[:min(len(slots), len(homes))]
+		slots = slots[len(part):]
 		for i, each := range part {
 			s := x.segmentOf(each.hash)
 			homes[i] = &s.slots[s.home(each.hash)]

@@ -103,8 +103,28 @@ func TestSteadyStateAllocatesNothingPerKey(t *testing.T) {
 		for range 30 {
 			round()
 		}
-		if allocs := testing.AllocsPerRun(20, round); allocs > perRound/100 { // a few for each wake-up
+		if allocs := testing.AllocsPerRun(20, round); allocs > perRound/200 { // a few for each wake-up
 			t.Errorf("%v allocations for %d keys", allocs, perRound)
+		}
+	})
+}
+
+// Garbage would start a collection just when the map has the most to do.
+func TestMassExpiryMakesLittleGarbage(t *testing.T) {
+	skipIfShort(t)
+	synctest.Test(t, func(t *testing.T) {
+		const keys, wakeUps = 50000, 100
+		m := expiry.New[int, int](newLoop(t), nil)
+		defer m.Close()
+		for key := range keys {
+			m.Set(key, 0, time.Duration(1+key%wakeUps)*time.Second)
+			m.Set(keys+2*key, 0, expiry.Never)
+			m.Set(keys+2*key+1, 0, expiry.Never)
+		}
+		before := readMetric("/gc/heap/allocs:bytes")
+		time.Sleep(time.Hour)
+		if bytes := readMetric("/gc/heap/allocs:bytes") - before; bytes > 40*keys {
+			t.Errorf("%d bytes were allocated while %d keys expired", bytes, keys)
 		}
 	})
 }

@@ -29,12 +29,13 @@ type alarm struct {
 	at     yieldsync.Int64 // the next wake-up, Never, or awake
 	ended  chan struct{}   // closed once closed is set and nobody is the reactor
 
-	mu     yieldsync.Mutex // guards the rest, and serialises poller.Arm
-	active bool            // some goroutine is the reactor; if not, the poller is armed for at
-	shared bool            // at is later than the first deadline, to serve more timers
-	closed bool
-	setAt  int64       // when the poller was last armed
-	retry  *time.Timer // nil unless a second wake-up is set: see retryDelay
+	mu       yieldsync.Mutex // guards the rest, and serialises poller.Arm
+	active   bool            // some goroutine is the reactor; if not, the poller is armed for at
+	shared   bool            // at is later than the first deadline, to serve more timers
+	closed   bool
+	setAt    int64       // when the poller was last armed
+	retry    *time.Timer // brings a second wake-up: see retryDelay
+	retrySet bool
 
 	armFailures Throttle
 }
@@ -53,6 +54,8 @@ const retryDelay = 25 * time.Millisecond
 func (a *alarm) init(e *Engine, p poller.Poller) {
 	a.engine, a.poller, a.ended = e, p, make(chan struct{})
 	a.at.Store(deadline.Never)
+	a.retry = yieldsync.AfterFunc(time.Hour, e.serve) // made once, so that setting it allocates nothing
+	a.retry.Stop()
 }
 
 // after reports whether the reactor might sleep past when.
@@ -147,7 +150,8 @@ func (a *alarm) armPoller() {
 	a.setAt = e.Now()
 	delay := time.Duration(max(when-a.setAt, 0))
 	if e.pool.Contended() && delay < math.MaxInt64-retryDelay {
-		a.retry = yieldsync.AfterFunc(delay+retryDelay, e.reactor.serve)
+		a.retry.Reset(delay + retryDelay)
+		a.retrySet = true
 	}
 	if err := a.poller.Arm(delay-e.config.Spin, !a.shared); err != nil {
 		e.Warn(&a.armFailures, "tickloop: arming a timerfd failed, timers are less precise", slog.Any("error", err))
@@ -155,9 +159,9 @@ func (a *alarm) armPoller() {
 }
 
 func (a *alarm) stopRetry() {
-	if a.retry != nil {
+	if a.retrySet {
 		a.retry.Stop()
-		a.retry = nil
+		a.retrySet = false
 	}
 }
 

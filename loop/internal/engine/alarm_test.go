@@ -29,3 +29,21 @@ func TestUnderContentionALostWakeUpIsFollowedByASecond(t *testing.T) {
 		t.Error("the timer still waits for the first wake-up")
 	}
 }
+
+func TestSettingTheAlarmAllocatesNothingWhileProcessorsAreContended(t *testing.T) {
+	e := newFixture(t, func(c *Config) { c.Backend = Wheel })
+	defer e.close()
+	time.Sleep(10 * time.Millisecond) // a wait counts only from the last hand-over of any pool
+	when, retries := int64(time.Hour), 0
+	allocations := testing.AllocsPerRun(100, func() {
+		e.pool.Waited(time.Second)
+		when--
+		e.alarm.wakeBy(when)
+		if e.alarm.retrySet {
+			retries++
+		}
+	})
+	if allocations != 0 || retries == 0 {
+		t.Errorf("%v allocations, and a second wake-up was set %d times", allocations, retries)
+	}
+}

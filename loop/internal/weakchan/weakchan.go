@@ -161,4 +161,5 @@ func collected(ref weak.Pointer[Ref]) {
 	r.address = 0
 	r.group.mu.Unlock()
 	r.owner.ChannelCollected()
+	countDropped()
 }

@@ -23,6 +23,7 @@ func TestAStallDoesNotCountTowardsAConnsTimeout(t *testing.T) {
 		"one in the time given back": {[]stall{{1 * s, 5 * s}, {11 * s, 3 * s}}, 0, 18 * s},
 		"one of many timeouts":       {[]stall{{1 * s, 50 * s}}, 0, 61 * s},
 		"one before the last use":    {[]stall{{1 * s, 5 * s}}, 7 * s, 17 * s},
+		"one in the next silence":    {[]stall{{1 * s, 3 * s}, {14 * s, 5 * s}}, 12 * s, 27 * s},
 		"one after the last use":     {[]stall{{8 * s, 5 * s}}, 7 * s, 22 * s},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -56,5 +57,26 @@ func TestAStallBeforeAConnWasMadeGivesItNoTime(t *testing.T) {
 		pass(connTimeout * 3 / 4)
 		c, _ := idlePipe(t, l, connTimeout)
 		wantReadExpires(t, c, connTimeout)
+	})
+}
+
+// A container that has used up its share of the processor is stopped for most of each period.
+func TestASilentConnIsClosedThoughStallsNeverEnd(t *testing.T) {
+	const period, running = connTimeout / 4, connTimeout / 16
+	inFakeTime(t, func(t *testing.T, open opener) {
+		l := open(new(logBook).option())
+		start := time.Now()
+		c, _ := idlePipe(t, l, connTimeout)
+		for i := range time.Duration(100) {
+			stallAfter(l, i*period+running, period-running)
+		}
+		_, err := c.Read(make([]byte, 1))
+		wantIdleError(t, "Read", err)
+		ran := time.Since(start) / (period / running)
+		if ran < connTimeout/2 || ran > 2*connTimeout {
+			t.Errorf("closed after the process had run for %v, want about %v", ran, connTimeout)
+		}
+		l.Close()
+		pass(period) // the last stall ends
 	})
 }

@@ -48,12 +48,12 @@ type Conn struct {
 
 	mu         sync.Mutex // guards the rest, arming idle, and changing state
 	timeout    time.Duration
-	stalls     idle.StallMark // as of the latest check or SetTimeout
-	watches    *watches       // nil until the timeout first fires
-	warned     bool           // the handler was due, so the next expiry closes the connection
-	dispatched bool           // the handler is running, or waits for a worker
+	grace      grace
+	watches    *watches // nil until the timeout first fires
+	warned     bool     // the handler was due, so the next expiry closes the connection
+	dispatched bool     // the handler is running, or waits for a worker
 
-	_ [24]byte // makes a whole number of cache lines, which the allocator then aligns
+	_ [8]byte // makes a whole number of cache lines, which the allocator then aligns
 }
 
 // The states of a Conn. Once it is closed or has expired, its state never changes.
@@ -80,7 +80,7 @@ func (c *Conn) SetTimeout(timeout time.Duration) {
 	}
 	// A handler may call this to set its wait for an answer. That must not earn it another call.
 	c.warned = c.warned && c.inHandler.Load()
-	c.timeout, c.stalls = timeout, c.idle.MarkStalls()
+	c.timeout, c.grace = timeout, newGrace(&c.idle)
 	c.idle.Reset(timeout)
 }
 

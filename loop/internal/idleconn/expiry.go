@@ -57,10 +57,13 @@ func (c *Conn) expire(s sample) bool {
 		return false
 	}
 	quiet := c.sinceActivity(s, used)
+	if used {
+		c.grace.extension = 0 // this is a new silence, which the kernel may not show
+	}
 	if used || quiet < c.timeout {
 		c.warned = false
 	}
-	switch left := timeLeft(&c.idle, &c.stalls, c.timeout, quiet); {
+	switch left := c.grace.timeLeft(&c.idle, c.timeout, quiet); {
 	case left > 0:
 		c.idle.Arm(c.timeout, left)
 	case c.handler != nil && !c.warned:

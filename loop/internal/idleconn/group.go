@@ -2,7 +2,6 @@ package idleconn
 
 import (
 	"sync/atomic"
-	"time"
 
 	"github.com/tickloop/tickloop/loop/internal/engine"
 	"github.com/tickloop/tickloop/loop/internal/idle"
@@ -41,13 +40,3 @@ func NewGroup(e *engine.Engine, clock *idle.Clock, runOnWorker func(func())) *Gr
 func (g *Group) Closes() uint64 { return g.closes.Load() }
 
 func (g *Group) loopClosed() bool { return g.engine.Context().Err() != nil }
-
-// timeLeft returns how much longer a connection that has been quiet for this long may stay so. Time
-// in which the process could not run is given back, up to one timeout: a request may have come
-// meanwhile, or an answer been under way. It moves stalls on, so that no stall is given back twice.
-func timeLeft(t *idle.Timeout, stalls *idle.StallMark, timeout, quiet time.Duration) time.Duration {
-	next := t.MarkStalls()
-	stalled := t.StalledSince(*stalls)
-	*stalls = next
-	return timeout - max(min(quiet, timeout)-stalled, 0)
-}

@@ -20,7 +20,7 @@ type unwrapped struct {
 	index     int // in the watchList, whose lock guards it; -1 once removed
 
 	// Only a check uses these, and one check ends before the next is due.
-	stalls   idle.StallMark
+	grace    grace
 	previous socket.Queues
 }
 
@@ -38,7 +38,7 @@ func (g *Group) Watch(c net.Conn, timeout time.Duration, config Config) bool {
 	if timeout > 0 && !g.loopClosed() {
 		u := &unwrapped{group: g, conn: c, socket: s, timeout: timeout, readsOnly: config.ReadsOnly}
 		g.unwrapped.Bind(u, g.engine.System)
-		u.stalls = u.idle.MarkStalls()
+		u.grace = newGrace(&u.idle)
 		g.watched.add(u)
 	}
 	return true
@@ -53,7 +53,7 @@ func (u *unwrapped) closeIfIdle() {
 	}
 	quiet := queues.SinceTraffic(u.previous, u.readsOnly)
 	u.previous = queues
-	if left := timeLeft(&u.idle, &u.stalls, u.timeout, quiet); left > 0 {
+	if left := u.grace.timeLeft(&u.idle, u.timeout, quiet); left > 0 {
 		u.idle.Arm(u.timeout, left)
 		return
 	}

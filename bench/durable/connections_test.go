@@ -196,3 +196,17 @@ func TestAPutThatIsCanceledAtAnyStatementTellsTheTruth(t *testing.T) {
 		}
 	})
 }
+
+func TestClosingThePoolStartsNoMoreRunsAndFreesTheReservedConnections(t *testing.T) {
+	onBoth(t, func(f *fixture) {
+		runs := f.recorder()
+		r := f.open(runs.handle)
+		r.flush()
+		must(f.T, r.db.Close())
+		r.awaitLog("database is closed")
+		f.eventually("the connections to close", func() bool { return r.db.Stats().OpenConnections == 0 })
+		f.open(nil).put(job("j", now()))
+		time.Sleep(200 * time.Millisecond)
+		runs.expectNone()
+	})
+}

@@ -114,3 +114,43 @@ func TestStoredJobsRunWhenTheLoopsOwnWould(t *testing.T) {
 		})
 	}
 }
+
+func TestCallsThatWaitForSQLitesWriteLockHeedTheirContextsAndHoldUpNoRead(t *testing.T) {
+	f := onSQLite(t)
+	const busyTimeout = 2 * patience
+	f.Source += fmt.Sprintf("?_pragma=busy_timeout(%d)&_pragma=journal_mode(WAL)&_txlock=immediate", busyTimeout.Milliseconds())
+	r := f.newReplica()
+	r.db.SetMaxIdleConns(10)
+	r.start(nil)
+	tx, err := r.db.Begin()
+	must(t, err)
+	t.Cleanup(func() { _ = tx.Rollback() }) // it may have ended
+
+	ctx, cancel := context.WithCancel(t.Context())
+	puts := make(chan error, 2)
+	for _, j := range numberedJobs(cap(puts)) {
+		go func() { puts <- r.Put(ctx, j) }()
+	}
+	time.Sleep(100 * time.Millisecond)
+	read, stop := context.WithTimeout(t.Context(), patience)
+	defer stop()
+	_, err = r.Get(read, "absent")
+	wantIs(t, err, durable.ErrNotFound)
+	cancel()
+	for range cap(puts) {
+		wantIs(t, receive(t, puts), context.Canceled)
+	}
+	must(t, tx.Rollback())
+
+	r.shutdown()
+	for range r.db.Stats().OpenConnections {
+		conn, err := r.db.Conn(t.Context())
+		must(t, err)
+		defer conn.Close()
+		var millis int64
+		must(t, conn.QueryRowContext(t.Context(), "PRAGMA busy_timeout").Scan(&millis))
+		if millis != busyTimeout.Milliseconds() {
+			t.Errorf("a connection is left with a busy timeout of %d ms", millis)
+		}
+	}
+}

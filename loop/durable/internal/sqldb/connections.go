@@ -99,6 +99,11 @@ func (s *connections) take(ctx context.Context, lane Lane) (*connection, error) 
 
 // takeReserved returns nil if the caller is to take a connection from the pool.
 func (s *connections) takeReserved(ctx context.Context) (*sql.Conn, error) {
+	// Closing a pool leaves alone the connections that are out. Runs would go on starting, with no database for their handlers.
+	if err := checkOpen(s.pool); err != nil {
+		s.close()
+		return nil, err
+	}
 	for {
 		select {
 		case conn := <-s.idle:

@@ -3,6 +3,7 @@ package sqldb
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"sync"
 	"time"
 )
@@ -37,6 +38,21 @@ func unreserve(pool *sql.DB) {
 func hasFreeConnection(pool *sql.DB) bool {
 	stats := pool.Stats()
 	return stats.MaxOpenConnections == 0 || stats.InUse < stats.MaxOpenConnections
+}
+
+// checkOpen returns the pool's error if it was closed. It asks with a context that has ended, and
+// so takes no connection.
+func checkOpen(pool *sql.DB) error {
+	ended, cancel := context.WithCancel(context.Background())
+	cancel()
+	conn, err := pool.Conn(ended)
+	switch {
+	case err == nil:
+		return conn.Close()
+	case errors.Is(err, context.Canceled):
+		return nil
+	}
+	return err
 }
 
 // connectUrgently takes a connection from the pool or, after waiting for a short time, beyond its

@@ -47,20 +47,28 @@ func (sqlite) begin(t *Tx, mode Mode) error {
 	if err := t.db.connections.takeWriteTurn(t.ctx, t.conn); err != nil {
 		return err
 	}
-	level, err := Value[int](t, "PRAGMA synchronous")
-	if err != nil {
+	// SQLite's own wait for a busy file heeds no context, and would keep the connection from other
+	// calls. Without it, Transact does the waiting.
+	if err := t.setPragma("busy_timeout", 0); err != nil {
 		return err
 	}
-	if level < syncExtra {
-		t.restore = fmt.Sprint("PRAGMA synchronous = ", level)
-		if err := t.Exec("PRAGMA synchronous = EXTRA"); err != nil {
-			return err
-		}
+	if err := t.setPragma("synchronous", syncExtra); err != nil {
+		return err
 	}
 	if t.lane == Callers {
 		return t.Exec("BEGIN IMMEDIATE; SAVEPOINT work") // for commitOnlyLeases
 	}
 	return t.Exec("BEGIN IMMEDIATE")
+}
+
+// setPragma changes a setting of the connection until the transaction has ended.
+func (t *Tx) setPragma(name string, value int) error {
+	old, err := Value[int](t, "PRAGMA "+name)
+	if err != nil || old == value {
+		return err
+	}
+	t.restore += fmt.Sprintf("PRAGMA %s = %d;", name, old)
+	return t.Exec(fmt.Sprintf("PRAGMA %s = %d", name, value))
 }
 
 // commit waits for readers: outside WAL mode they keep a commit busy, which leaves the transaction open.

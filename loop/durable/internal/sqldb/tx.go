@@ -17,7 +17,7 @@ type Tx struct {
 	conn *connection // nil in a caller's transaction
 
 	leasesRenewed time.Time // when RenewLeasesIfDue last did so, or zero
-	restore       string    // a statement that puts the connection's settings back, or empty
+	restore       string    // statements that put the connection's settings back, or empty
 }
 
 // session is a *sql.Conn or a *sql.Tx.

@@ -210,6 +210,8 @@ func TestALimitHoldsAcrossReplicasUnderKills(t *testing.T) {
 			begun := f.readCalls(c.Log).begun
 			f.eventually("the others to go on", func() bool { return f.readCalls(c.Log).begun >= begun+3*limit })
 		}
+		// The killed workers' runs keep their places until their leases end.
+		f.eventually("every place to be used", func() bool { return f.readCalls(c.Log).most >= limit })
 		if most := f.readCalls(c.Log).most; most != limit {
 			f.Errorf("up to %d calls at once, want %d", most, limit)
 		}

@@ -3,6 +3,7 @@ package durable
 import (
 	"context"
 	"errors"
+	"strings"
 	"testing"
 	"time"
 
@@ -177,6 +178,32 @@ func TestALoopThatShutsDownGivesBackTheRunsThatHaveNotStarted(t *testing.T) {
 		other.await("started", finished)
 		other.wantResults("started", durable.Succeeded)
 	})
+}
+
+func TestShutdownReportsNoErrorIfAllIsRecordedAfterTheLoopHasShutDown(t *testing.T) {
+	f := onPostgres(t)
+	runs := f.blocker()
+	r := f.open(runs.handle)
+	r.put(job("a", now()), job("b", now()))
+	first, second := runs.next(), runs.next()
+	recording := make(chan struct{}, 1)
+	r.link.watch(func(s statement) error {
+		if strings.HasPrefix(s.query, "UPDATE") {
+			select {
+			case recording <- struct{}{}:
+			default:
+			}
+			<-r.loop.Done()
+			time.Sleep(50 * time.Millisecond) // for the claimer to end
+		}
+		return s.run()
+	})
+	first.result <- nil
+	receive(t, recording)
+	second.result <- nil
+	must(t, r.loop.Shutdown(t.Context()))
+	r.shutdown()
+	f.open(nil).wantResults(second.Job, durable.Succeeded)
 }
 
 func TestShutdownGivesUpOnADatabaseThatIsGone(t *testing.T) {

@@ -95,9 +95,9 @@ func (w *recorder) finished(failure error) bool {
 	switch {
 	case len(held) == 0:
 		return true
-	case w.isCutOff():
+	case w.isCutOff() && (allLapsed || failure != nil):
 		w.err = fmt.Errorf("durable: Shutdown: runs were cut off: %w", loop.ErrClosed)
-		return allLapsed || failure != nil
+		return true
 	case failure != nil && allLapsed && len(w.pending) == len(held):
 		w.err = fmt.Errorf("durable: Shutdown: the ends of %d runs were not recorded: %w", len(held), failure)
 		return true

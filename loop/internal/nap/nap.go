@@ -69,6 +69,8 @@ type system interface {
 	probe()
 	// probing reports whether the last probe has yet to run.
 	probing() bool
+	// remind is a cheaper probe, which does not always work: see reminder.
+	remind(now int64)
 }
 
 // A napper lets one goroutine nap at a time.
@@ -130,9 +132,13 @@ func (n *napper) startPause(now int64) {
 // caller's own thread has just come from there, or if the one that was there has since run a
 // goroutine that is now in a system call. A probe cures both: the thread that runs it has no other
 // work. If no processor is free, the probe stays runnable, and isAlone ends the naps.
+//
+// A thread also leaves the poller for good when it wakes a goroutine that is locked to another
+// thread. Nothing shows that this has happened, so every stretch without a probe has a reminder.
 func (n *napper) keepWatched(l load, now int64) {
 	if n.probedAt != 0 && n.thread == n.system.thread() && n.inSyscall == l.inSyscall {
 		if time.Duration(now-n.probedAt) < probeInterval {
+			n.system.remind(now)
 			return
 		}
 		n.pause = 0 // naps have gone on undisturbed
@@ -143,6 +149,7 @@ func (n *napper) keepWatched(l load, now int64) {
 
 type realSystem struct {
 	gauge
+	reminder
 	probes atomic.Int32
 }
 

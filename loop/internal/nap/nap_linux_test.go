@@ -1,7 +1,10 @@
 package nap
 
 import (
+	"context"
 	"net"
+	"os"
+	"os/exec"
 	"runtime"
 	"sync"
 	"sync/atomic"
@@ -190,6 +193,70 @@ func TestSocketsAndTimersAreServedDuringNaps(t *testing.T) {
 		})
 	}
 }
+
+// The thread that wakes a locked goroutine leaves Go's poller. If a third processor is idle, the
+// runtime sends no other there, and the next event would wait for the next probe.
+func TestLockedGoroutineIsServedDuringNaps(t *testing.T) {
+	needNaps(t)
+	// Any pending timer can hide the fault, even that of go test's timeout. A child process has none.
+	const variable = "NAP_TEST_CHILD"
+	if os.Getenv(variable) == "" {
+		child := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$")
+		child.Env = append(os.Environ(), variable+"=1", "GORACE=atexit_sleep_ms=0")
+		if out, err := child.CombinedOutput(); err != nil {
+			t.Errorf("%v\n%s", err, out)
+		}
+		return
+	}
+	runtime.GOMAXPROCS(4)
+	event, err := timerfd.New(timerfd.Monotonic)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer event.Close()
+	var served atomic.Int32
+	var reader sync.WaitGroup
+	ctx, cancel := context.WithCancel(t.Context())
+	defer reader.Wait()
+	defer cancel()
+	reader.Go(func() {
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+		for _, err := event.Wait(ctx); err == nil; _, err = event.Wait(ctx) {
+			served.Add(1)
+		}
+	})
+
+	// Probes and parking would hide the fault at times, so these stretches go on without either.
+	s := new(systemWithoutProbes)
+	n := &napper{system: s}
+	stretch := func() {
+		n.keepWatched(load{}, s.now())
+		if err := s.sleep(200 * us); err != nil {
+			t.Fatal(err)
+		}
+	}
+	eventually(t, "eight events in a row to be served within three stretches", func() bool {
+		for range 8 {
+			stretch() // the reader parks
+			before := served.Load()
+			if err := event.Arm(100*us, 0); err != nil {
+				t.Fatal(err)
+			}
+			for i := 0; served.Load() == before; i++ {
+				if i == 3 {
+					return false
+				}
+				stretch()
+			}
+		}
+		return true
+	})
+}
+
+type systemWithoutProbes struct{ realSystem }
+
+func (*systemWithoutProbes) probe() {}
 
 func udpPair(t *testing.T) (receiver, sender net.Conn) {
 	listener, err := net.ListenUDP("udp", &net.UDPAddr{IP: net.IPv4(127, 0, 0, 1)})

@@ -31,6 +31,7 @@ func newFake() *fakeSystem {
 func (f *fakeSystem) now() int64    { return f.clock }
 func (f *fakeSystem) thread() int   { return f.threadID }
 func (f *fakeSystem) probe()        { f.probes++ }
+func (f *fakeSystem) remind(int64)  {}
 func (f *fakeSystem) probing() bool { return f.unserved && f.probes > 0 }
 
 func (f *fakeSystem) load() load {

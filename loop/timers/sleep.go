@@ -15,7 +15,7 @@ func isShort(d time.Duration) bool { return 0 < d && d < longWait }
 // Sleep pauses the goroutine for at least d, as [time.Sleep] does.
 //
 // On Linux with Go 1.26 or later, in a process that is otherwise idle, a sleep of up to 700 µs is
-// spent in the kernel. That takes less than half the CPU of waiting on a channel.
+// spent in the kernel, while the budget lasts. That takes less than half the CPU of waiting on a channel.
 func Sleep(d time.Duration) {
 	if isShort(d) {
 		wakeup.Sleep(d)

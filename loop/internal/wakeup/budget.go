@@ -32,6 +32,13 @@ type budget struct {
 // next returns the earliest time at which the budget can pay for a wake-up. It never decreases.
 func (b *budget) next() int64 { return b.nextAt.Load() }
 
+// isRationed reports whether the budget has lately been used up.
+func (b *budget) isRationed(now int64) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return now < b.rationedUntil
+}
+
 // spend pays for a wake-up that came at when.
 func (b *budget) spend(when int64) {
 	b.mu.Lock()

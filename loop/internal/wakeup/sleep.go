@@ -26,9 +26,11 @@ func Sleep(d time.Duration) {
 	}
 }
 
+// napFor reports whether it has spent d in a nap. Sleeps that may be put off must park: any event
+// in the process ends an overdue time.Sleep, but would not end a nap that waits for the budget.
 func napFor(start int64, d time.Duration) bool {
-	end := max(start+int64(d), process.budget.next())
-	if !nap.Until(gotime.Reading(start), gotime.Reading(end)) {
+	end := start + int64(d)
+	if process.budget.isRationed(start) || !nap.Until(gotime.Reading(start), gotime.Reading(end)) {
 		return false
 	}
 	process.budget.spend(end)

@@ -11,10 +11,12 @@
 //
 // # Precision
 //
-// AfterFunc is punctual at any delay. Sleeps, channel timers and tickers of 50 ms or more are left
-// to the runtime, which may be a millisecond late. Shorter ones are woken on time by a timerfd,
-// which the process keeps from first use. Waits that are due close together share a wake-up. For
-// that, each may be put off by about a thirtieth of its length, and by 1 ms at most.
+// AfterFunc is punctual at any delay. Callbacks that are due close together share a wake-up, and may
+// be put off for it by a thousandth of their delay, and by 1 ms at most.
+//
+// Sleeps, channel timers and tickers of 50 ms or more are left to the runtime, which may be a
+// millisecond late. Shorter ones are woken on time by a timerfd, which the process keeps from first
+// use. To share a wake-up, each may be put off by about a thirtieth of its length, and by 1 ms at most.
 //
 // # The budget
 //

@@ -215,9 +215,8 @@ func (p *epoll) park() (Source, error) {
 	}
 }
 
-// collectReady reads the epoll set, and returns false to make the goroutine park.
-// Go's poller is edge-triggered, so that is safe only
-// straight after the set was found empty.
+// collectReady reads the epoll set, and returns false to make the goroutine park. Go's poller is
+// edge-triggered, so that is safe only straight after the set was found empty.
 func (p *epoll) collectReady(epfd uintptr) bool {
 	for {
 		p.sources, p.err = p.kernel.Ready(int(epfd))

@@ -6,6 +6,7 @@ import "time"
 // returns, no value from before the call is received.
 //
 // Like a [time.Timer], it is collected without Stop once neither it nor its channel can be reached.
+// In a program that has Go's goroutineleak profile, it is held until it fires or is stopped.
 type ChanTimer struct {
 	// C receives the time of the expiry. It is never closed: select on [Loop.Done] too.
 	C <-chan time.Time
@@ -45,6 +46,7 @@ func (t *ChanTimer) Stop() bool { return t.sender.stop(t.c) }
 //
 // Like a [time.Ticker], it is collected without Stop once neither it nor its channel can be
 // reached. Until then each tick costs a wake-up, whether or not anybody receives it.
+// In a program that has Go's goroutineleak profile, it is held until Stop.
 type Ticker struct {
 	// C receives the time at which each tick was due. It is never closed: select on [Loop.Done] too.
 	C <-chan time.Time

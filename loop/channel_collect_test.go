@@ -5,11 +5,16 @@ import (
 	"testing"
 	"time"
 	"weak"
+
+	"github.com/tickloop/tickloop/loop/internal/weakchan"
 )
 
 // collectUntil runs the collector until ok reports true. It does not sleep, so it works in fake time.
 func collectUntil(t *testing.T, what string, ok func() bool) {
 	t.Helper()
+	if !weakchan.LetsGo() {
+		t.Skip("with the goroutineleak profile, a pending timer is not collected")
+	}
 	for range 2000 {
 		runtime.GC()
 		runtime.Gosched()

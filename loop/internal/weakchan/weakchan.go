@@ -12,10 +12,15 @@
 //
 // A finalizer costs several times as much as a timer. Most timers end soon, so a Ref first holds
 // its channel in the ordinary way, and lets go only if it is still in use after a collection.
+//
+// Go's goroutineleak profile takes a goroutine for leaked if only it can reach the channel that it
+// waits on, and waking it is then a fatal error. So in a program that has that profile, a Ref never
+// lets go.
 package weakchan
 
 import (
 	"runtime"
+	"runtime/pprof"
 	"sync"
 	"time"
 	"unsafe"
@@ -28,8 +33,8 @@ type Ref struct {
 	owner    Owner
 	inBubble bool
 
-	strong  chan time.Time     // not nil exactly while the Ref is in group.strong
-	index   int                // in group.strong
+	strong  chan time.Time     // from Hold until Release, or until the Ref is weak
+	index   int                // in group.strong, while strong is set and LetsGo
 	isWeak  bool               // once set, it stays so
 	address uintptr            // of the channel while the Ref is weak, until the channel is collected
 	pointer weak.Pointer[byte] // in place of address, in a bubble
@@ -51,6 +56,9 @@ type group struct {
 
 var groups [64]group
 
+// LetsGo reports whether Refs let go of their channels in this program.
+var LetsGo = sync.OnceValue(func() bool { return pprof.Lookup("goroutineleak") == nil })
+
 // Init prepares r. Refs with the same shard number share a lock.
 func (r *Ref) Init(owner Owner, shard int, inBubble bool) {
 	r.owner, r.group, r.inBubble = owner, &groups[shard%len(groups)], inBubble
@@ -64,7 +72,11 @@ func (r *Ref) Hold(c chan time.Time) {
 	if r.strong != nil || r.isWeak {
 		return
 	}
-	r.strong, r.index = c, len(g.strong)
+	r.strong = c
+	if !LetsGo() {
+		return
+	}
+	r.index = len(g.strong)
 	g.strong = append(g.strong, r)
 	if !g.watching {
 		g.watching = true
@@ -104,7 +116,9 @@ func (r *Ref) channel() chan time.Time {
 }
 
 func (r *Ref) dropStrong() {
-	if r.strong == nil {
+	listed := r.strong != nil && LetsGo()
+	r.strong = nil
+	if !listed {
 		return
 	}
 	g := r.group
@@ -112,7 +126,6 @@ func (r *Ref) dropStrong() {
 	moved := g.strong[last]
 	g.strong[r.index], moved.index = moved, r.index
 	g.strong[last], g.strong = nil, g.strong[:last]
-	r.strong = nil
 }
 
 // weakenAll makes the group's Refs weak. It takes the lock for one at a time.

@@ -24,7 +24,14 @@ func hold(c chan time.Time) *owner {
 	return o
 }
 
+func needCollection(t *testing.T) {
+	if !LetsGo() {
+		t.Skip("with the goroutineleak profile, a Ref keeps its channel")
+	}
+}
+
 func TestChannelIsCollectedWhileSendsAndOtherRefsComeAndGo(t *testing.T) {
+	needCollection(t)
 	kept := make(chan time.Time, 1)
 	held, dropped := hold(kept), hold(make(chan time.Time, 1))
 	var busy sync.WaitGroup
@@ -63,6 +70,7 @@ func within(limit time.Duration, ok func() bool) bool {
 }
 
 func TestACollectionIsHastenedOnlyIfMuchOfTheHeapIsDroppedTimers(t *testing.T) {
+	needCollection(t)
 	const patience = 20 * time.Second
 	defer debug.SetGCPercent(debug.SetGCPercent(-1))
 	for _, test := range []struct {

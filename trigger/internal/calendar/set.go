@@ -5,6 +5,9 @@ import "math/bits"
 // A Set holds numbers from 0 to 63. Bit n stands for the number n.
 type Set uint64
 
+// Range returns the numbers from first to last.
+func Range(first, last int) Set { return (Set(2)<<uint(last) - 1).AtLeast(first) }
+
 // Has reports whether n is in s.
 func (s Set) Has(n int) bool { return s>>uint(n)&1 != 0 }
 

@@ -93,6 +93,10 @@ func (f *field) add(set *calendar.Set, item string) error {
 	if err != nil {
 		return err
 	}
+	if r.Step == 1 && r.Last < f.min+f.cycle {
+		*set |= calendar.Range(r.First, r.Last)
+		return nil
+	}
 	for v := r.First; v <= r.Last; v += r.Step {
 		if v >= f.min+f.cycle {
 			*set |= 1 << (v - f.cycle)

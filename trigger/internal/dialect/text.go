@@ -45,6 +45,9 @@ var zonePrefix = lazyRegexp(`(?i)^\s*(?:cron_)?tz(?:=|\s+=\s+)(\S*)\s*`)
 
 // cutZone moves a CRON_TZ= or TZ= prefix, if text has one, into the options.
 func (o Options) cutZone(text string, load zone.Loader) (string, Options, error) {
+	if !strings.Contains(text, "=") {
+		return text, o, nil // spares most schedules the cost of a regexp
+	}
 	m := zonePrefix().FindStringSubmatch(text)
 	if m == nil {
 		return text, o, nil
@@ -68,9 +71,10 @@ func (o Options) withZone(loc *time.Location) (Options, error) {
 
 // splitFields splits at white space, except inside a field.
 func splitFields(line string) []string {
-	var fields []string
+	words := strings.Fields(line)
+	fields := words[:0]
 	var previous string
-	for word := range strings.FieldsSeq(line) {
+	for _, word := range words {
 		if previous != "" && continuesField(previous, word) {
 			fields[len(fields)-1] += word
 		} else {
@@ -84,7 +88,7 @@ func splitFields(line string) []string {
 // continuesField accepts "1, 15" and "mon - fri". It leaves "1, *" and "0 -4"
 // apart: those are slips, and joined they could make another valid spec.
 func continuesField(previous, word string) bool {
-	isSign := func(s string) bool { return len(s) == 1 && strings.Contains("-/#=", s) }
+	isSign := func(s string) bool { return s == "-" || s == "/" || s == "#" || s == "=" }
 	if isSign(previous) || isSign(word) {
 		return true
 	}

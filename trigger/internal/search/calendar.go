@@ -23,6 +23,9 @@ func newCalendar(c *schedule.Calendar) *calendarRule {
 // FiresAgain reports whether the clock of loc shows p at any time from now on.
 // It deducts its work from steps.
 func FiresAgain(p *calendar.Pattern, loc *time.Location, steps *int) bool {
+	if newMatcher(p).everyDate {
+		return true // no zone skips the same time of day on every date
+	}
 	c := newCalendar(&schedule.Calendar{Pattern: *p, Settings: schedule.Settings{Zone: loc}})
 	return c.scan(schedule.Now().Unix(), steps) != calendar.Never
 }

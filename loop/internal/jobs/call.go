@@ -96,7 +96,7 @@ func (c *call) begin() (Func, *runContext) {
 		j.needRare().reason = fmt.Errorf("%w: MaxRuns(%d) was reached", jobstate.ErrFinished, j.limits.MaxRuns)
 		sh.releaseName(j)
 	}
-	c.queued, c.started = false, sh.elapsed()
+	c.queued, c.started = false, sh.host.engine.Now()
 	c.ctx = newRunContext(j.state.Run(c.run).Info(), j.name, j.limits.Timeout)
 	j.work.queued--
 	sh.runs.Add(1)

@@ -80,7 +80,7 @@ func (j *Job) Reschedule(t trigger.Trigger) error {
 	var unfinished time.Time
 	err := j.change(func(m *jobstate.Machine) {
 		m.Begin(&l)
-		unfinished = m.OldestScheduled(&m.Now)
+		unfinished = m.OldestScheduled(m.Now())
 	})
 	if err != nil {
 		return err

@@ -15,7 +15,6 @@ import (
 // edit returns the machine, set up for j.
 func (j *Job) edit() *jobstate.Machine {
 	sh := j.shard
-	sh.now()
 	m := &sh.machine
 	m.State, m.Policy, m.Trigger, sh.filedAt = &j.state, &j.limits.Policy, j.trigger, j.state.Next
 	return m
@@ -49,7 +48,7 @@ func (j *Job) apply(m *jobstate.Machine, l *jobstate.Look) {
 	if l.Reached.After(j.last) {
 		j.last, j.lastIsSet = l.Reached, true
 	}
-	if !l.Ahead.IsZero() && j.last.After(m.Now.Wall) {
+	if !l.Ahead.IsZero() && j.last.After(m.Now().Wall) {
 		j.lastIsSet = false // so that the next run replaces it
 	}
 }
@@ -200,9 +199,10 @@ func (j *Job) enqueue(r *jobstate.Run, late time.Duration) {
 	if g := j.limits.Group; g != nil {
 		c.seat = &seatRequest{group: g, timer: &c.timer, waiters: &sh.waitingForGroups, scheduled: r.Scheduled.Round(0), job: j.serial}
 	}
-	now := sh.elapsed()
-	if r.NotBefore.After(sh.now().Steady) {
-		c.timer.Arm(engine.After(now, r.NotBefore.Sub(sh.now().Steady)), now)
+	steady := sh.now().Steady
+	now := steady.UnixNano() // by the engine's clock
+	if r.NotBefore.After(steady) {
+		c.timer.Arm(engine.After(now, r.NotBefore.Sub(steady)), now)
 		return
 	}
 	if c.seat.enter() {

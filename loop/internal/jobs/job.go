@@ -154,7 +154,8 @@ type shard struct {
 
 	mu      sync.Mutex
 	machine jobstate.Machine // for the job that is being edited
-	hasNow  bool             // machine.Now was read in this hold of the lock
+	reading jobstate.Now     // see now
+	hasNow  bool             // reading is from this hold of the lock
 	filedAt time.Time        // the next time with which that job is in its queue
 	closed  bool
 

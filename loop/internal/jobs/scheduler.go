@@ -51,7 +51,7 @@ func New(e *engine.Engine, c Config) *Scheduler {
 	queues := engine.NewKind(e, engine.Behavior[queue[*Job]]{Fire: (*queue[*Job]).fire})
 	for i := range s.shards {
 		sh := &s.shards[i]
-		sh.host, sh.number = &s.host, i
+		sh.host, sh.number, sh.machine.Now = &s.host, i, sh.now
 		for _, ev := range [...]*evaluators{&s.wall, &s.steady} {
 			q := sh.queue(ev.steady)
 			q.due, q.bit, q.shards = &ev.due, sh.bit(), len(s.shards)
@@ -104,9 +104,9 @@ func (s *Scheduler) newJob(f Func, o *Options, l *jobstate.Look) (*Job, error) {
 	} else {
 		j.shard = s.shardOfName(o.Name)
 	}
-	m := jobstate.Machine{State: &j.state, Policy: &j.limits.Policy}
-	s.clock.read(&m.Now)
-	m.Begin(l)
+	var now jobstate.Now
+	s.clock.read(&now)
+	l.Begin(&j.state, &j.limits.Policy, nil, &now)
 	return j, nil
 }
 
@@ -137,7 +137,7 @@ func (j *Job) add(l *jobstate.Look, o *Options) (*Job, error) {
 	j.last = l.WallNow()
 	if !o.Since.IsZero() && !o.Since.Equal(l.Ahead) {
 		// Every does not wait for a Since in the future, so its first run replaces that.
-		j.last, j.lastIsSet = o.Since, !m.Steady || !o.Since.After(m.Now.Wall)
+		j.last, j.lastIsSet = o.Since, !m.Steady || !o.Since.After(m.Now().Wall)
 	}
 	if o.RunAtStart {
 		j.needWork()

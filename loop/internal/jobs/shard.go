@@ -9,18 +9,15 @@ func (sh *shard) unlock() {
 	sh.mu.Unlock()
 }
 
-// now reads the clocks once for each hold of the lock. So a shard's readings are in order, and one
+// now reads the clocks at most once for each hold of the lock. So a shard's readings are in order, and one
 // that is earlier than the one before means that the wall clock was set back.
 func (sh *shard) now() *jobstate.Now {
 	if !sh.hasNow {
-		sh.host.clock.read(&sh.machine.Now)
+		sh.host.clock.read(&sh.reading)
 		sh.hasNow = true
 	}
-	return &sh.machine.Now
+	return &sh.reading
 }
-
-// elapsed is now by the engine's clock.
-func (sh *shard) elapsed() int64 { return sh.now().Steady.UnixNano() }
 
 func (sh *shard) bit() shardSet { return 1 << sh.number }
 

@@ -24,7 +24,7 @@ func (m *Machine) Start(id RunID) bool {
 // DropIfTooLate misses a queued run that has not started within Grace, and reports whether it did.
 func (m *Machine) DropIfTooLate(id RunID) bool {
 	r := m.Run(id)
-	if m.Policy.Grace == 0 || r.Manual || r.Attempt > 0 || !m.Policy.TooLate(r.lateness(&m.Now)) {
+	if m.Policy.Grace == 0 || r.Manual || r.Attempt > 0 || !m.Policy.TooLate(r.lateness(m.Now())) {
 		return false
 	}
 	m.emit(Action{Kind: Miss, At: r.Scheduled, Count: 1})
@@ -63,7 +63,7 @@ func (m *Machine) Return(id RunID, result Result) Verdict {
 		r.completed = true
 	}
 	if r.completed && m.Policy.FixedDelay && m.Steady {
-		m.mark = m.Now.Steady
+		m.mark = m.Now().Steady
 	}
 	v := Verdict{Again: r.again, Completed: r.completed}
 	if r.Replaced || r.again || m.Phase == Stopped {
@@ -111,25 +111,34 @@ func (m *Machine) countFailure(failed bool) bool {
 
 // Release follows Return. It frees the job, unless the run gets another attempt.
 func (m *Machine) Release(id RunID) {
-	defer m.settle()
+	switch r := m.Run(id); {
+	case r.again && !r.Final: // the job may have been stopped since Return
+		m.tryAgain(id)
+	case !r.completed && m.Phase != Live:
+		m.leaveUnfinished(r)
+		m.remove(id)
+	default:
+		m.remove(id)
+	}
+	m.settle()
+}
+
+// tryAgain queues a run that has returned, or holds it if the job is paused.
+func (m *Machine) tryAgain(id RunID) {
 	r := *m.Run(id)
 	m.remove(id)
-	again := r.again && !r.Final // the job may have been stopped since Return
 	r.again = false
-	switch {
-	case again && m.mayQueue(r):
+	if m.mayQueue(&r) {
 		m.queue(&r, 0)
-	case again:
+	} else {
 		m.hold(r)
-	case !r.completed && m.Phase != Live:
-		m.leaveUnfinished(&r)
 	}
 }
 
 // leaveUnfinished is for a run that an ended job drops. It moves the mark back, so that a restart finds the run.
 func (m *Machine) leaveUnfinished(r *Run) {
-	mark := m.holdBack(m.wallMark(&m.Now), r, m.Policy, &m.Now)
-	m.mark = m.Now.fromWall(mark, m.Steady)
+	mark := m.holdBack(m.wallMark(m.Now()), r, m.Policy, m.Now())
+	m.mark = m.Now().fromWall(mark, m.Steady)
 }
 
 // Pause starts no more scheduled runs. Those that are queued wait for Unpause.
@@ -149,7 +158,7 @@ func (m *Machine) Unpause() {
 
 // RunNow adds a run outside the schedule. It returns ErrBusy where an occurrence would be skipped.
 func (m *Machine) RunNow() error {
-	now := m.Now.On(m.Steady)
+	now := m.Now().On(m.Steady)
 	r := m.newRun(&occurrence{due: now, own: now})
 	return m.addManual(&r)
 }
@@ -170,7 +179,7 @@ func (m *Machine) RunAtStart() {
 	if m.Busy() {
 		return
 	}
-	if m.Paused || m.isDue(m.Now.On(m.Steady)) {
+	if m.Paused || m.isDue(m.Now().On(m.Steady)) {
 		m.startOwed = true
 		return
 	}

@@ -47,6 +47,22 @@ type occurrence struct {
 	restart restartPoint
 }
 
+// Begin is Machine.Begin, for a driver that has no machine at hand.
+func (l *Look) Begin(s *State, p *Policy, t trigger.Trigger, now *Now) {
+	void, due, times := l.Void, l.due[:0], l.times
+	*l = Look{} // a look is large, and a literal with values would be built apart and then copied
+	l.Void, l.due, l.times = void, due, times
+	l.Trigger, l.policy = t, p
+	l.schedule = s.Schedule
+	l.original = s.Schedule
+	l.clocks = *now
+	l.now = now.On(s.Steady)
+	l.steady, l.oneOff, l.paused, l.dormant = s.Steady, s.OneOff, s.Paused, s.dormant
+	if s.dormant {
+		l.schedule.Next = time.Time{}
+	}
+}
+
 // Now returns when the look began, by the clock of its trigger.
 func (l *Look) Now() time.Time { return l.now }
 
@@ -139,15 +155,21 @@ func (l *Look) Panicked(err error) {
 func (l *Look) conclude(err error) {
 	l.dormant = false
 	if err == nil && l.schedule.Next.IsZero() && l.clocks.Doubt > 0 {
-		trial := *l
-		trial.now = l.clocks.Unjumped
-		if trial.lookAhead() == nil && !trial.schedule.Next.IsZero() {
-			l.schedule.Next, l.dormant = l.now.Add(l.clocks.Doubt), true
+		l.dormant = l.hasTimeLeftAt(l.clocks.Unjumped)
+		if l.dormant {
+			l.schedule.Next = l.now.Add(l.clocks.Doubt)
 		}
 	}
 	if err != nil {
 		l.schedule.Next, l.Err = time.Time{}, err
 	}
+}
+
+// hasTimeLeftAt reports whether the job would have a next time if the clock showed now.
+func (l *Look) hasTimeLeftAt(now time.Time) bool {
+	trial := *l
+	trial.now = now
+	return trial.lookAhead() == nil && !trial.schedule.Next.IsZero()
 }
 
 // skipFarBehind counts the missed occurrences of a grid by arithmetic, where a trigger has to be walked.
@@ -199,7 +221,10 @@ func (l *Look) collect() error {
 		return err
 	}
 	latest := w.latest[len(w.latest)-1]
-	inTime := slices.DeleteFunc(w.latest, func(due time.Time) bool { return l.policy.TooLate(l.now.Sub(due)) })
+	inTime := w.latest
+	if l.policy.Grace > 0 {
+		inTime = slices.DeleteFunc(inTime, func(due time.Time) bool { return l.policy.TooLate(l.now.Sub(due)) })
+	}
 	l.missed += w.count - uint64(len(inTime))
 	for _, due := range inTime {
 		own, mark := l.markOf(due)

@@ -12,7 +12,9 @@ import (
 type Machine struct {
 	*State
 	Policy *Policy
-	Now    Now
+	// Now gives the same time throughout an event. Most calls start and end with no need of it, so a
+	// driver can put off reading its clocks until it is asked.
+	Now func() *Now
 	// Trigger is the one that the job follows. Only a Look asks it, so events that need none may leave
 	// it nil. Apply replaces it.
 	Trigger trigger.Trigger
@@ -44,16 +46,7 @@ type Action struct {
 func (m *Machine) emit(a Action) { m.Actions = append(m.Actions, a) }
 
 // Begin fills in l, whose memory it reuses, for a look at the job as it is now.
-func (m *Machine) Begin(l *Look) {
-	*l = Look{
-		Void: l.Void, Trigger: m.Trigger, schedule: m.Schedule, original: m.Schedule, policy: m.Policy,
-		clocks: m.Now, now: m.Now.On(m.Steady), due: l.due[:0], times: l.times,
-		steady: m.Steady, oneOff: m.OneOff, paused: m.Paused, dormant: m.dormant,
-	}
-	if m.dormant {
-		l.schedule.Next = time.Time{}
-	}
-}
+func (m *Machine) Begin(l *Look) { l.Begin(m.State, m.Policy, m.Trigger, m.Now()) }
 
 // MayAddRun reports whether applying l could give the job a run.
 func (m *Machine) MayAddRun(l *Look) bool { return len(l.due) > 0 || m.startOwed }
@@ -108,10 +101,10 @@ func (m *Machine) abandonWork() {
 // admit decides, for each occurrence that has come due, whether it runs, is missed or is skipped.
 func (m *Machine) admit(l *Look) {
 	if l.missed > 0 {
-		m.emit(Action{Kind: Miss, At: m.Now.toWall(l.firstMissed, l.steady), Count: l.missed})
+		m.emit(Action{Kind: Miss, At: m.Now().toWall(l.firstMissed, l.steady), Count: l.missed})
 	}
 	if !l.tooLate.IsZero() {
-		m.emit(Action{Kind: TooLate, At: m.Now.toWall(l.tooLate, l.steady)})
+		m.emit(Action{Kind: TooLate, At: m.Now().toWall(l.tooLate, l.steady)})
 	}
 	if len(l.due) == 0 {
 		return
@@ -119,11 +112,11 @@ func (m *Machine) admit(l *Look) {
 	switch {
 	case len(l.due) > 1 || m.behind || l.replaces:
 		m.makeUp(l)
-	case !m.OneOff && m.full(false): // a one-off waits, as no later occurrence can stand for it
-		m.emit(Action{Kind: Skip, At: m.Now.toWall(l.due[0].due, l.steady), Count: 1})
+	case m.Busy() && !m.OneOff && m.full(false): // a one-off waits, as no later occurrence can stand for it
+		m.emit(Action{Kind: Skip, At: m.Now().toWall(l.due[0].due, l.steady), Count: 1})
 	default:
 		r := m.newRun(&l.due[0])
-		if m.Policy.SpreadMissed > 0 && (l.missed > 0 || r.lateness(&m.Now) > missedAfter) {
+		if m.Policy.SpreadMissed > 0 && (l.missed > 0 || r.lateness(m.Now()) > missedAfter) {
 			m.delay(&r, m.spread(l.due[0].due))
 		}
 		m.accept(&r)
@@ -157,7 +150,7 @@ func (m *Machine) dropExcess(due []occurrence) []occurrence {
 	if excess <= 0 {
 		return due
 	}
-	first := m.Now.toWall(due[0].due, m.Steady)
+	first := m.Now().toWall(due[0].due, m.Steady)
 	if i := slices.IndexFunc(m.Waiting(), droppable); i >= 0 {
 		first = m.Work.Waiting[i].Scheduled
 	}
@@ -186,7 +179,7 @@ func count(runs []Run, f func(Run) bool) (n int) {
 // spread returns a random wait before making up for an occurrence. It ends before the next
 // occurrence, and well within what is left of Grace.
 func (m *Machine) spread(due time.Time) time.Duration {
-	now, within := m.Now.On(m.Steady), m.Policy.SpreadMissed
+	now, within := m.Now().On(m.Steady), m.Policy.SpreadMissed
 	if m.Next.After(now) {
 		within = min(within, m.Next.Sub(now))
 	}
@@ -202,12 +195,12 @@ func (m *Machine) spread(due time.Time) time.Duration {
 // delay makes r wait. A retry gets a NotBefore even with no wait, since a stored job wakes by it.
 func (m *Machine) delay(r *Run, wait time.Duration) {
 	if wait > 0 || r.Attempt > 0 {
-		r.NotBefore, r.Wait = m.Now.Steady.Add(wait), wait
+		r.NotBefore, r.Wait = m.Now().Steady.Add(wait), wait
 	}
 }
 
 func (m *Machine) newRun(o *occurrence) Run {
-	r := Run{Scheduled: m.Now.toWall(o.due, m.Steady), restart: o.restart}
+	r := Run{Scheduled: m.Now().toWall(o.due, m.Steady), restart: o.restart}
 	if m.Steady {
 		r.steadyDue = o.due
 	}
@@ -235,7 +228,7 @@ func (m *Machine) full(manual bool) bool {
 }
 
 // mayQueue reports whether no pause holds r back. A job in LastRuns cannot be resumed, so it ignores a pause.
-func (m *Machine) mayQueue(r Run) bool { return r.Manual || !m.Paused || m.Phase == LastRuns }
+func (m *Machine) mayQueue(r *Run) bool { return r.Manual || !m.Paused || m.Phase == LastRuns }
 
 // accept gives r its ID, and queues it or makes it wait.
 func (m *Machine) accept(r *Run) {
@@ -245,8 +238,8 @@ func (m *Machine) accept(r *Run) {
 	w := m.Work
 	w.LastID++
 	r.ID = w.LastID
-	if len(w.Waiting) == 0 && len(w.Active) < m.Policy.atOnce() && m.mayQueue(*r) {
-		m.queue(r, r.lateness(&m.Now))
+	if len(w.Waiting) == 0 && len(w.Active) < m.Policy.atOnce() && m.mayQueue(r) {
+		m.queue(r, r.lateness(m.Now()))
 	} else {
 		w.Waiting = append(w.Waiting, *r)
 	}
@@ -309,22 +302,28 @@ func (m *Machine) takeUnstarted(match func(*Run) bool) []Run {
 // settle is the last step of every event. It queues the waiting runs that may start. Under
 // FixedDelay it also sets the next time: none while the job is busy, and a period on once it is free.
 func (m *Machine) settle() {
-	w := m.Work
-	for w != nil && len(w.Active) < m.Policy.atOnce() {
-		i := slices.IndexFunc(w.Waiting, m.mayQueue)
-		if i < 0 {
-			break
-		}
-		r := w.Waiting[i]
-		copy(w.Waiting[1:], w.Waiting[:i]) // unlike slices.Delete, this moves nothing when i is 0
-		w.Waiting = w.Waiting[1:]
-		m.queue(&r, 0)
+	if len(m.Waiting()) > 0 {
+		m.queueWaiting()
 	}
 	if g, ok := m.Trigger.(*grid); ok && m.Policy.FixedDelay && m.Phase == Live {
 		if m.Busy() {
 			m.Next = time.Time{}
 		} else if m.Next.IsZero() {
-			m.Next, m.mark = g.afterDelay(m.Now.Steady), m.Now.Steady
+			m.Next, m.mark = g.afterDelay(m.Now().Steady), m.Now().Steady
 		}
+	}
+}
+
+// queueWaiting queues the waiting runs that may start, in order.
+func (m *Machine) queueWaiting() {
+	for w := m.Work; len(w.Active) < m.Policy.atOnce(); {
+		i := slices.IndexFunc(w.Waiting, func(r Run) bool { return m.mayQueue(&r) })
+		if i < 0 {
+			return
+		}
+		r := w.Waiting[i]
+		copy(w.Waiting[1:], w.Waiting[:i]) // unlike slices.Delete, this moves nothing when i is 0
+		w.Waiting = w.Waiting[1:]
+		m.queue(&r, 0)
 	}
 }

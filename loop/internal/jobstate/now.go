@@ -18,8 +18,11 @@ type Now struct {
 	Unjumped time.Time
 }
 
-// At returns the Now of a driver that has only a wall clock.
-func At(wall time.Time) Now { return Now{Wall: wall, Steady: wall} }
+// At returns the Machine.Now of a driver that has only a wall clock.
+func At(wall time.Time) func() *Now {
+	now := Now{Wall: wall, Steady: wall}
+	return func() *Now { return &now }
+}
 
 // On returns the time by the steady clock, or else by the wall clock.
 func (n *Now) On(steady bool) time.Time {

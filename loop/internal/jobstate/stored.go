@@ -37,10 +37,10 @@ func (s *State) Current() *Run {
 // Call it before StartNext, Pause, RunNow, Rerun and Finish, but not before the Finish of a lost
 // call. It needs the trigger only if Next has come.
 func (m *Machine) Tick() error {
-	if !m.isDue(m.Now.Wall) {
+	if !m.isDue(m.Now().Wall) {
 		return nil
 	}
-	if err := m.skipWhileBusy(); err != nil || !m.isDue(m.Now.Wall) {
+	if err := m.skipWhileBusy(); err != nil || !m.isDue(m.Now().Wall) {
 		return err
 	}
 	m.behind = true
@@ -57,7 +57,7 @@ func (m *Machine) look(ask func(*Look)) *Look {
 
 // skipWhileBusy skips the occurrences that came while the current run was being called or waited for a retry.
 func (m *Machine) skipWhileBusy() error {
-	r, until := m.Current(), m.Now.Wall
+	r, until := m.Current(), m.Now().Wall
 	if r != nil && r.Stage == Queued {
 		until = earlier(until, r.NotBefore)
 	}
@@ -87,7 +87,7 @@ func (m *Machine) skipWhileBusy() error {
 
 // StartNext starts the run whose turn has come, and returns it, or else nil.
 func (m *Machine) StartNext() *Run {
-	for r := m.Current(); r != nil && r.Stage == Queued && !r.NotBefore.After(m.Now.Steady); r = m.Current() {
+	for r := m.Current(); r != nil && r.Stage == Queued && !r.NotBefore.After(m.Now().Steady); r = m.Current() {
 		if m.Start(r.ID) {
 			return m.Current()
 		}
@@ -127,10 +127,10 @@ func (m *Machine) Resume() (err error) {
 // only by the wrong clock. It reports whether the next time moved. At any other time it changes nothing.
 func (m *Machine) Review() (moved bool, err error) {
 	m.eachRun(func(r *Run) {
-		waitsTooLong := r.NotBefore.Sub(m.Now.Steady) > r.Wait
-		noLongerDue := r.NotBefore.IsZero() && r.Scheduled.After(m.Now.Wall)
+		waitsTooLong := r.NotBefore.Sub(m.Now().Steady) > r.Wait
+		noLongerDue := r.NotBefore.IsZero() && r.Scheduled.After(m.Now().Wall)
 		if waitsTooLong || noLongerDue {
-			r.NotBefore = m.Now.Steady.Add(r.Wait)
+			r.NotBefore = m.Now().Steady.Add(r.Wait)
 		}
 	})
 	if m.Paused || m.Phase != Live || m.Broken {
@@ -158,7 +158,7 @@ func (m *Machine) Follow(t trigger.Trigger, newWork bool) error {
 
 // admitIfBusy takes a one-off that is already due. The driver would not see it before the job's run has ended.
 func (m *Machine) admitIfBusy() error {
-	if !m.Busy() || !m.isDue(m.Now.Wall) {
+	if !m.Busy() || !m.isDue(m.Now().Wall) {
 		return nil
 	}
 	return m.look((*Look).Advance).Err
@@ -177,11 +177,11 @@ func (m *Machine) Rerun(scheduled time.Time) error {
 	isIt := func(r Run) bool { return r.Stage < Running && r.Scheduled.Equal(scheduled) }
 	if !slices.ContainsFunc(m.Active(), isIt) && !slices.ContainsFunc(m.Waiting(), isIt) {
 		moved := scheduled.Sub(Occurrence(m.Trigger, scheduled))
-		return m.addManual(&Run{Scheduled: scheduled, Moved: moved, NotBefore: m.Now.Steady})
+		return m.addManual(&Run{Scheduled: scheduled, Moved: moved, NotBefore: m.Now().Steady})
 	}
 	m.eachRun(func(r *Run) {
 		if isIt(*r) {
-			r.Manual, r.NotBefore, r.Wait = true, m.Now.Steady, 0
+			r.Manual, r.NotBefore, r.Wait = true, m.Now().Steady, 0
 		}
 	})
 	m.settle()

@@ -60,14 +60,14 @@ func (j *storedJob) claim() string {
 func (j *storedJob) wantClaim(want string) {
 	j.t.Helper()
 	if got := j.claim(); got != want {
-		j.t.Fatalf("at %v it starts %q, want %q", j.Now.Wall.Sub(start), got, want)
+		j.t.Fatalf("at %v it starts %q, want %q", j.Now().Wall.Sub(start), got, want)
 	}
 }
 
 // runUntil lets every run up to the given second succeed on time, and lists them.
 func (j *storedJob) runUntil(end int64) (runs []string) {
 	for wake := j.WakeAt(); !wake.IsZero() && !wake.After(second(end)); wake = j.WakeAt() {
-		if run := j.at(later(wake, j.Now.Wall).Unix() - start.Unix()).claim(); run != "" {
+		if run := j.at(later(wake, j.Now().Wall).Unix() - start.Unix()).claim(); run != "" {
 			runs = append(runs, run)
 			j.Finish(Result{})
 		}
@@ -286,7 +286,7 @@ func TestEveryOccurrenceEndsOnceOrIsCounted(t *testing.T) {
 				continue
 			}
 			run := *j.Current()
-			key, late := run.Scheduled.Unix(), j.Now.Wall.Sub(run.Scheduled)
+			key, late := run.Scheduled.Unix(), j.Now().Wall.Sub(run.Scheduled)
 			if over[key] || run.Attempt != attempts[key]+1 || late < 0 || run.Attempt == 1 && p.TooLate(late) || j.StartNext() != nil {
 				t.Fatalf("seed %d: at %d it started %+v, after %d attempts", seed, now, run, attempts[key])
 			}

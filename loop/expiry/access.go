@@ -35,7 +35,7 @@ func (a *access[K, V]) begin(m *Map[K, V], k K) {
 	a.now = m.engine.Now() // before the lookup: reading the clock would wait for its cache misses
 	a.entry, a.at = s.table.find(a.hash, k)
 	if a.entry != nil && a.entry.deadline <= a.now {
-		s.overdue = append(s.overdue, *a.entry)
+		s.setAside(*a.entry)
 		m.counts.setAside.Add(1)
 		s.table.remove(a.at)
 		a.entry, a.at = s.table.find(a.hash, k)

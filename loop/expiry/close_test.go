@@ -2,6 +2,7 @@ package expiry_test
 
 import (
 	"context"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -162,4 +163,39 @@ func TestPanicsDuringShutdownAreReported(t *testing.T) {
 			t.Errorf("%d calls and %d panics, want 20 and 19", calls.Load(), l.Stats().Panics)
 		}
 	})
+}
+
+// A call that finds a key overdue sets its value aside for expired, at any time.
+func TestShutdownEndsThoughCallsFindKeysOverdue(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var calls atomic.Int32
+		shutDownDuringFirstCall(t, 3, 1, func(m *expiry.Map[int, int], key int) {
+			if calls.Add(1) < 100 {
+				m.Set(key, 0, time.Millisecond)
+				time.Sleep(time.Millisecond)
+				m.Get(key)
+			}
+		})
+		if calls.Load() > 2 {
+			t.Errorf("%d calls, want at most 2", calls.Load())
+		}
+	})
+}
+
+func TestShutdownGoesOnAfterAPanicAtTheWorkerLimit(t *testing.T) {
+	for name, fail := range map[string]func(){"panic": func() { panic("in expired") }, "Goexit": runtime.Goexit} {
+		for _, workers := range []int{1, 3} {
+			synctest.Test(t, func(t *testing.T) {
+				var calls atomic.Int32
+				shutDownDuringFirstCall(t, workers, 20, func(*expiry.Map[int, int], int) {
+					calls.Add(1)
+					time.Sleep(time.Second)
+					fail()
+				})
+				if calls.Load() != 20 {
+					t.Errorf("%s, %d workers: %d calls, want 20", name, workers, calls.Load())
+				}
+			})
+		}
+	}
 }

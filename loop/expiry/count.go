@@ -71,9 +71,9 @@ func (m *Map[K, V]) makeRoom(limit int) bool {
 			if !s.lock() {
 				return true
 			}
-			before := len(s.overdue)
-			s.overdue = s.table.sweep(now, s.overdue)
-			m.counts.setAside.Add(int64(len(s.overdue) - before))
+			due := s.table.sweep(now, nil)
+			s.setAside(due...)
+			m.counts.setAside.Add(int64(len(due)))
 			more = s.table.earliest() <= now
 			m.publish(s)
 			s.mu.Unlock()

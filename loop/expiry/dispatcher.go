@@ -116,12 +116,11 @@ func (d *dispatcher[K, V]) slackAt(now int64) int64 {
 	return d.slack.at(now)
 }
 
-// OnTimer is one firing. It holds mu, except while it fills a batch or calls expired.
-func (d *dispatcher[K, V]) OnTimer(t *loop.Timer) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.running++
-	defer func() { d.running-- }()
+// OnTimer is the timer's callback.
+func (d *dispatcher[K, V]) OnTimer(t *loop.Timer) { d.run(func() { d.fire(t) }) }
+
+// fire is one firing of t. It releases mu while it fills a batch or calls expired.
+func (d *dispatcher[K, V]) fire(t *loop.Timer) {
 	// A timer cannot fire while its callback runs, so the next firing needs a new one. Stop this one,
 	// because a call on the map may have armed it again since the firing began.
 	t.Stop()

@@ -150,7 +150,7 @@ func (m *Map[K, V]) reshard(n int) {
 
 // takeOver copies the entries of a shard of another layout.
 func (l *layout[K, V]) takeOver(old *shard[K, V]) {
-	l.shards[0].overdue = append(l.shards[0].overdue, old.overdue...)
+	l.shards[0].setAside(old.overdue...)
 	for _, part := range old.table.parts() {
 		for _, e := range part {
 			if !e.isHole() {

@@ -16,10 +16,11 @@ type shard[K comparable, V any] struct {
 	retired    bool  // the map has moved to another layout, or is closed
 
 	// overdue holds entries that calls have taken out of the table, until the dispatcher takes them.
-	overdue []entry[K, V]
+	overdue      []entry[K, V]
+	overdueSince int64 // the earliest deadline in overdue, unless that is empty
 	// earliest is a lower bound on the deadlines in table and overdue.
 	earliest atomic.Int64
-	_        [32]byte
+	_        [24]byte
 }
 
 // A shard's contention rises by waitWeight when a call has to wait, and falls by one when a call
@@ -42,6 +43,16 @@ func (s *shard[K, V]) lock() bool {
 		return false
 	}
 	return true
+}
+
+// setAside keeps entries that have left s's table for the dispatcher.
+func (s *shard[K, V]) setAside(entries ...entry[K, V]) {
+	for _, e := range entries {
+		if len(s.overdue) == 0 || e.deadline < s.overdueSince {
+			s.overdueSince = e.deadline
+		}
+		s.overdue = append(s.overdue, e)
+	}
 }
 
 // takeContention reports whether s is contended, and if so starts to measure afresh.
@@ -72,7 +83,7 @@ func (m *Map[K, V]) publish(s *shard[K, V]) (recounted bool) {
 	recounted = m.recount(s)
 	earliest := s.table.earliest()
 	if len(s.overdue) > 0 {
-		earliest = 0
+		earliest = min(earliest, s.overdueSince)
 	}
 	if earliest != s.earliest.Load() {
 		s.earliest.Store(earliest)

@@ -21,6 +21,28 @@ func (d *dispatcher[K, V]) loopIsEnding() bool {
 	return e.Refusing() && (e.ShuttingDown().Err() != nil || e.Context().Err() != nil)
 }
 
+// shutdownIsWaiting reports whether the loop's Shutdown has begun, and has not given up.
+func (d *dispatcher[K, V]) shutdownIsWaiting() bool {
+	return d.m.engine.ShuttingDown().Err() != nil && d.m.engine.Context().Err() == nil
+}
+
+// run calls work with mu held, as a firing or an assistant. If expired panics or ends the goroutine
+// during Shutdown, no timer will bring another, so run hands over to one.
+func (d *dispatcher[K, V]) run(work func()) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.running++
+	returned := false
+	defer func() {
+		d.running--
+		if !returned && d.shutdownIsWaiting() {
+			d.m.engine.HandOver(func() { d.run(d.finishForShutdown) })
+		}
+	}()
+	work()
+	returned = true
+}
+
 // watchForShutdown makes sure that delivery goes on if Shutdown begins while expired blocks.
 func (d *dispatcher[K, V]) watchForShutdown() (stop func() bool) {
 	return context.AfterFunc(d.m.engine.ShuttingDown(), func() {
@@ -34,7 +56,7 @@ func (d *dispatcher[K, V]) watchForShutdown() (stop func() bool) {
 
 // finishForShutdown delivers the entries that are due, if Shutdown is waiting.
 func (d *dispatcher[K, V]) finishForShutdown() {
-	for d.m.engine.ShuttingDown().Err() != nil && d.m.engine.Context().Err() == nil {
+	for d.shutdownIsWaiting() {
 		cutoff := d.shutdownState().cutoff
 		b := d.waitingBatch(gotime.Never)
 		if b == nil {
@@ -61,11 +83,9 @@ func (d *dispatcher[K, V]) startAssistant() {
 		return
 	}
 	state.assistantStarting = d.m.engine.Assist(func() {
-		d.mu.Lock()
-		defer d.mu.Unlock()
-		d.running++
-		defer func() { d.running-- }()
-		state.assistantStarting = false
-		d.finishForShutdown()
+		d.run(func() {
+			state.assistantStarting = false
+			d.finishForShutdown()
+		})
 	})
 }

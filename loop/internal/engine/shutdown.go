@@ -31,15 +31,26 @@ func (e *Engine) ShuttingDown() context.Context { return e.shutdown.ctx }
 // reported. At the worker limit Assist does nothing, and reports false. Call it after Refuse, while
 // a callback is running or under a Hold.
 func (e *Engine) Assist(f func()) bool {
-	assistants := &e.shutdown.assistants
-	if assistants.Add(1)+int64(e.pool.Workers()) > int64(e.config.Workers) {
-		assistants.Add(-1)
+	if e.shutdown.assistants.Add(1)+int64(e.pool.Workers()) > int64(e.config.Workers) {
+		e.shutdown.assistants.Add(-1)
 		return false
 	}
+	e.goAssist(f)
+	return true
+}
+
+// HandOver is Assist for a caller that is about to end. f takes its place, even at the worker limit.
+func (e *Engine) HandOver(f func()) {
+	e.shutdown.assistants.Add(1)
+	e.goAssist(f)
+}
+
+// goAssist starts an assistant that has been counted.
+func (e *Engine) goAssist(f func()) {
 	e.Hold()
 	yieldsync.Go(func() {
 		defer e.Release()
-		defer assistants.Add(-1)
+		defer e.shutdown.assistants.Add(-1)
 		returned := false
 		defer func() {
 			if !returned {
@@ -49,5 +60,4 @@ func (e *Engine) Assist(f func()) bool {
 		f()
 		returned = true
 	})
-	return true
 }

@@ -1,6 +1,7 @@
 package durable
 
 import (
+	"bytes"
 	"database/sql"
 	"encoding/json"
 	"fmt"
@@ -33,8 +34,8 @@ type batch struct {
 	whole     bool
 
 	count   int64
-	fields  []byte // the first parameter, but for its last bracket
-	values  []byte // the second
+	fields  []byte       // the first parameter, but for its last bracket
+	values  bytes.Buffer // the second; it grows by doubling, where append would copy it five times over
 	removed []string
 	err     error
 }
@@ -60,7 +61,7 @@ func (b *batch) save(r *row) {
 	}
 	b.setTimes(r)
 	b.add(r)
-	if len(b.fields)+len(b.values) > batchBytes {
+	if len(b.fields)+b.values.Len() > batchBytes {
 		b.writeRows()
 	}
 }
@@ -104,9 +105,9 @@ func (b *batch) addNumber(n int64) {
 }
 
 func (b *batch) addValue(value string) {
-	b.addNumber(int64(len(b.values)) + 1)
+	b.addNumber(int64(b.values.Len()) + 1)
 	b.addNumber(int64(len(value)))
-	b.values = append(b.values, value...)
+	b.values.WriteString(value)
 }
 
 func jsonString(s string) []byte {
@@ -151,11 +152,12 @@ func (b *batch) writeRows() {
 	if b.err == nil && b.count > 0 {
 		b.err = b.write()
 	}
-	b.count, b.fields, b.values = 0, b.fields[:0], b.values[:0]
+	b.count, b.fields = 0, b.fields[:0]
+	b.values.Reset()
 }
 
 func (b *batch) write() error {
-	written, err := b.Affected(b.statement, string(append(b.fields, ']')), b.values)
+	written, err := b.Affected(b.statement, string(append(b.fields, ']')), b.values.Bytes())
 	switch {
 	case err != nil || written == b.count:
 		return err

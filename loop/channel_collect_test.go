@@ -2,6 +2,8 @@ package loop
 
 import (
 	"runtime"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 	"weak"
@@ -90,4 +92,31 @@ func TestZeroChanTimerAndTicker(t *testing.T) {
 	if timer.Stop() || panicMessage(func() { timer.Reset(1) }) == "" || panicMessage(func() { ticker.Reset(1) }) == "" {
 		t.Error("want Stop to do nothing, and Reset to panic")
 	}
+}
+
+func TestResetAndStopRaceWithTheCollector(t *testing.T) {
+	inRealTime(t, func(t *testing.T, open opener) {
+		l := open()
+		var collecting sync.WaitGroup
+		var done atomic.Bool
+		defer collecting.Wait()
+		defer done.Store(true)
+		collecting.Go(func() {
+			for !done.Load() {
+				runtime.GC()
+			}
+		})
+		for range 50 {
+			timer := l.NewTimer(time.Hour)
+			ticks := l.NewTicker(200 * time.Microsecond).C
+			for range 3 {
+				receive(t, "a tick", ticks)
+				if !timer.Stop() || timer.Reset(time.Hour) || !timer.Reset(time.Hour) {
+					t.Fatal("Stop or Reset was wrong about whether the timer was pending")
+				}
+			}
+			timer.Reset(time.Millisecond)
+			receive(t, "the expiry", timer.C) // only the channel is held from here on
+		}
+	})
 }

@@ -280,7 +280,8 @@ func TestChanTimerWithNoDelayIsReadyOnReturn(t *testing.T) {
 		if pending := l.Stats().Pending; pending != 0 {
 			t.Errorf("Pending = %d", pending)
 		}
-		if _ = l.Close(); len(l.NewTimer(0).C) != 0 {
+		_ = l.Close()
+		if len(l.NewTimer(0).C) != 0 {
 			t.Error("a timer of a closed loop is ready")
 		}
 	})
@@ -298,7 +299,8 @@ func TestChanTimerResetAt(t *testing.T) {
 		if timer.ResetAt(when.Add(time.Minute)) || !timer.ResetAt(time.Time{}) {
 			t.Error("want ResetAt false after a receive, and then true for the zero time")
 		}
-		if pass(time.Hour); len(timer.C) != 0 {
+		pass(time.Hour)
+		if len(timer.C) != 0 {
 			t.Error("the zero time did not disarm it")
 		}
 	})

@@ -128,7 +128,8 @@ func TestAHandlerThatGetsNoWorker(t *testing.T) {
 		wantReadExpires(t, dead, 2*connTimeout)
 		wantPipeWorks(t, revived, peer)
 		close(release)
-		if pass(time.Second); calls.Load() != 0 {
+		pass(time.Second)
+		if calls.Load() != 0 {
 			t.Errorf("%d calls for connections that are no longer idle", calls.Load())
 		}
 		wantReadExpires(t, revived, 3*connTimeout-time.Second)
@@ -145,7 +146,8 @@ func TestOnlyTheTimeoutsClosesAreCounted(t *testing.T) {
 		idlePipe(t, l, connTimeout, OnIdle(func(c *Conn) { c.Close() }))
 		closed, _ := idlePipe(t, l, connTimeout)
 		closed.Close()
-		if pass(time.Hour); l.Stats().IdleCloses != 1 {
+		pass(time.Hour)
+		if l.Stats().IdleCloses != 1 {
 			t.Errorf("IdleCloses = %d, want 1", l.Stats().IdleCloses)
 		}
 	})

@@ -33,11 +33,13 @@ func TestEveryOrderOfASendAndAStopOrReset(t *testing.T) {
 					}
 					values = takeValue(timer.C)
 				})
-				if values += takeValue(timer.C); values != c.atOnce {
+				values += takeValue(timer.C)
+				if values != c.atOnce {
 					t.Errorf("%d values came at once, want %d", values, c.atOnce)
 				}
 				o.Do(func() { o.Pass(time.Millisecond) })
-				if values += takeValue(timer.C); values != c.values {
+				values += takeValue(timer.C)
+				if values != c.values {
 					t.Errorf("%d values came in all, want %d", values, c.values)
 				}
 			})

@@ -171,7 +171,8 @@ func TestRefusedTimerfdMakesAutoTakeWheelAndEpollFail(t *testing.T) {
 			return nil
 		}
 		l := mustOpen(t, refuse)
-		if mustFireAfter(t, l, time.Millisecond); l.Backend() != Wheel {
+		mustFireAfter(t, l, time.Millisecond)
+		if l.Backend() != Wheel {
 			t.Errorf("after %v, Backend() = %v", errno, l.Backend())
 		}
 		if _, err := New(refuse, WithBackend(Epoll)); !errors.Is(err, errno) {

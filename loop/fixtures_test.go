@@ -78,7 +78,8 @@ func mustFireAfter(t *testing.T, l *Loop, d time.Duration, opts ...TimerOption) 
 	fired := make(chan time.Duration, 1)
 	start := time.Now()
 	l.AfterFunc(d, func() { fired <- time.Since(start) }, opts...)
-	if took = receive(t, "a timer to fire", fired); took < d {
+	took = receive(t, "a timer to fire", fired)
+	if took < d {
 		t.Errorf("a timer for %v fired after %v", d, took)
 	}
 	return took

@@ -68,7 +68,8 @@ func TestIdleResetReportsFalseHoweverTheLastArmingEnded(t *testing.T) {
 		inFakeTime(t, func(t *testing.T, open opener) {
 			l := open()
 			p := newIdleProbe(l, time.Second)
-			if end(t, l, p); p.Reset(time.Second) {
+			end(t, l, p)
+			if p.Reset(time.Second) {
 				t.Errorf("Reset after %s reported true", name)
 			}
 		})

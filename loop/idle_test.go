@@ -94,7 +94,10 @@ func touchAtRandom(t *testing.T, l *Loop, r *rand.Rand) {
 		}
 		if r.IntN(5) > 0 {
 			p.Touch()
-		} else if timeout = pick(); !p.Reset(timeout) {
+			continue
+		}
+		timeout = pick()
+		if !p.Reset(timeout) {
 			t.Error("Reset before the timeout reported false")
 		}
 	}

@@ -211,7 +211,8 @@ func TestJobOccurrenceIsTheSameInEveryProcess(t *testing.T) {
 				jobMust(l.Every(period, run, Since(since), Spread(0.25), MaxRuns(3))))
 		}
 		for _, j := range jobs {
-			if receive(t, "three runs", j.Done()); j.Checkpoint().Sub(since)%period != 0 {
+			receive(t, "three runs", j.Done())
+			if j.Checkpoint().Sub(since)%period != 0 {
 				t.Errorf("the checkpoint %v is off the grid from %v", j.Checkpoint(), since)
 			}
 		}

@@ -74,7 +74,8 @@ func (c *jobClock) takeWasSet() error {
 func (c *jobClock) ArmWall(when time.Time, period time.Duration) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.arms++; c.armError != nil {
+	c.arms++
+	if c.armError != nil {
 		return c.armError
 	}
 	if c.onArm != nil {

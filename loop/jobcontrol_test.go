@@ -233,7 +233,8 @@ func TestJobRunNowIsNotBusyWithRunsThatAPauseHolds(t *testing.T) {
 		if err := j.RunNow(); !errors.Is(err, ErrBusy) {
 			t.Errorf("a second RunNow = %v", err)
 		}
-		if pass(time.Minute); len(tr.runs()) != 2 {
+		pass(time.Minute)
+		if len(tr.runs()) != 2 {
 			t.Errorf("%d runs, want one before the pause and one in it", len(tr.runs()))
 		}
 	})

@@ -88,7 +88,8 @@ func TestJobCancelReleasesTheFunctionAndTrigger(t *testing.T) {
 			next := jobTriggerFunc(func(after time.Time) time.Time { return after.Add(time.Hour + held[0]) })
 			return jobMust(open().Schedule(next, func(context.Context) error { held[1]++; return nil }))
 		}(held)
-		if runtime.GC(); watch.Value() == nil {
+		runtime.GC()
+		if watch.Value() == nil {
 			t.Fatal("a waiting job does not hold its function")
 		}
 		j.Cancel()

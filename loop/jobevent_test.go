@@ -98,7 +98,8 @@ func TestJobObserverMayPanicOrCallBack(t *testing.T) {
 		var log logBook
 		calls := 0
 		l := open(log.option(), WithObserver(func(e JobEvent) {
-			switch calls++; calls {
+			calls++
+			switch calls {
 			case 1:
 				panic("boom")
 			case 2:

@@ -87,12 +87,14 @@ func TestJobRetriesEnd(t *testing.T) {
 			inFakeTime(t, func(t *testing.T, open opener) {
 				l, due, calls := open(new(logBook).option()), time.Now().Add(time.Second), 0
 				j := jobMust(l.Schedule(trigger.At(due), func(ctx context.Context) error {
-					if calls++; Attempt(ctx) == 2 {
+					calls++
+					if Attempt(ctx) == 2 {
 						return c.second
 					}
 					panic("boom")
 				}, append(c.opts, Retry(3, time.Minute, time.Minute))...))
-				if pass(2 * time.Second); c.act != nil {
+				pass(2 * time.Second)
+				if c.act != nil {
 					c.act(l, j)
 				}
 				pass(time.Hour)
@@ -131,7 +133,8 @@ func TestJobStartPaused(t *testing.T) {
 	jobOnBothClocks(t, func(t *testing.T, open opener, add jobAdder) {
 		tr := newJobTrace()
 		j := add(open(), time.Minute, tr.work(0), StartPaused(), RunAtStart(), Since(tr.at(-time.Hour)))
-		if pass(90 * time.Second); !j.Paused() || !j.Next().IsZero() {
+		pass(90 * time.Second)
+		if !j.Paused() || !j.Next().IsZero() {
 			t.Errorf("paused %v, Next %v", j.Paused(), j.Next())
 		}
 		jobOK(j.Resume())
@@ -180,7 +183,8 @@ func TestJobAfterRun(t *testing.T) {
 			if last, _ := e.Job.LastRun(); last != e || e.Kind != RunFinished || e.Job.Running() || !errors.Is(e.Job.RunNow(), ErrBusy) {
 				t.Errorf("the event is %+v, and LastRun %+v", e, last)
 			}
-			switch calls++; calls {
+			calls++
+			switch calls {
 			case 1:
 				panic("boom")
 			case 2:
@@ -257,7 +261,8 @@ func TestGroupHoldsItsLimitUnderConcurrentChange(t *testing.T) {
 				t.Error("more than three at once")
 			}
 			defer inside.Add(-1)
-			if time.Sleep(50 * time.Microsecond); runs.Add(1)%3 == 0 {
+			time.Sleep(50 * time.Microsecond)
+			if runs.Add(1)%3 == 0 {
 				return errJobBroken
 			}
 			return nil
@@ -316,7 +321,8 @@ func TestJobTrigger(t *testing.T) {
 		byPeriod := j.Trigger()
 		jobOK(j.Reschedule(daily))
 		byTrigger := j.Trigger()
-		if j.Cancel(); byPeriod != nil || byTrigger != daily || j.Trigger() != nil {
+		j.Cancel()
+		if byPeriod != nil || byTrigger != daily || j.Trigger() != nil {
 			t.Errorf("got %v, %v and %v", byPeriod, byTrigger, j.Trigger())
 		}
 	})
@@ -337,7 +343,8 @@ func TestJobRunContextIsAFullContext(t *testing.T) {
 			return nil
 		}))
 		child := <-kept
-		if jobOK(l.Close()); child.Err() == nil || Attempt(child) != 1 {
+		jobOK(l.Close())
+		if child.Err() == nil || Attempt(child) != 1 {
 			t.Error("Close did not end a derived context")
 		}
 	})
@@ -361,7 +368,8 @@ func TestNamedJobHasAProfileLabel(t *testing.T) {
 			l.AfterFunc(0, func() { after <- labelled() })
 			return ErrStop
 		}, Name("sweep")))
-		if receive(t, "the run", j.Done()); receive(t, "the worker's next callback", after) {
+		receive(t, "the run", j.Done())
+		if receive(t, "the worker's next callback", after) {
 			t.Error("the label outlived the run")
 		}
 	})

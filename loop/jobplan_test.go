@@ -316,7 +316,8 @@ func TestJobThatHasEndedLeavesItsTriggerAlone(t *testing.T) {
 		pass(20 * time.Millisecond)
 		j.Cancel()
 		before := calls.Load()
-		if pass(time.Minute); before < 10 || calls.Load() != before {
+		pass(time.Minute)
+		if before < 10 || calls.Load() != before {
 			t.Errorf("%d calls of Next before Cancel, and %d after", before, calls.Load()-before)
 		}
 	})

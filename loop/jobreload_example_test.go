@@ -28,7 +28,8 @@ func reload(l *loop.Loop, config map[string]string, run func(name string) loop.J
 			fallthrough
 		case !found:
 			// Without Since, a one-off that is past would run again at every reload.
-			if _, err = l.Schedule(t, run(name), loop.Name(name), loop.Since(time.Now())); errors.Is(err, loop.ErrFinished) {
+			_, err = l.Schedule(t, run(name), loop.Name(name), loop.Since(time.Now()))
+			if errors.Is(err, loop.ErrFinished) {
 				continue
 			}
 		case !trigger.Same(job.Trigger(), t):

@@ -78,7 +78,8 @@ func TestJobGoesOnAfterFailure(t *testing.T) {
 				tr, runs := newJobTrace(), 0
 				l := open(log.option(), tr.observer())
 				j := jobMust(l.Every(time.Second, func(context.Context) error {
-					if runs++; runs == 1 {
+					runs++
+					if runs == 1 {
 						return c.fail()
 					}
 					return nil
@@ -207,7 +208,8 @@ func TestJobCancelWaitsForNothingAndDoneForTheCall(t *testing.T) {
 		j.Cancel()
 		j.Cancel()
 		add(l, time.Hour, jobNothing, Name("job"))
-		if pass(59 * time.Second); jobIsDone(j) {
+		pass(59 * time.Second)
+		if jobIsDone(j) {
 			t.Error("Done is closed during a call")
 		}
 		pass(time.Second)

@@ -34,11 +34,13 @@ func TestJobDoesNotBelieveASinceFarAhead(t *testing.T) {
 		tr := newJobTrace()
 		j := jobMust(open(log.option()).Schedule(jobCron("0 3 * * *"), tr.work(0), Since(tr.at(jobYear)), Name("nightly")))
 		jobWantTime(t, "Checkpoint", j.Checkpoint(), tr.start)
-		if pass(7 * jobDay); len(tr.runs()) != 7 || log.count(jobClockWarnings) != 1 || log.count("job=nightly") != 1 {
+		pass(7 * jobDay)
+		if len(tr.runs()) != 7 || log.count(jobClockWarnings) != 1 || log.count("job=nightly") != 1 {
 			t.Errorf("%d runs, log %q", len(tr.runs()), log.String())
 		}
 		jobWantTime(t, "Last", j.Last(), tr.at(6*jobDay+3*time.Hour))
-		if pass(363 * jobDay); len(tr.runs()) != 370 {
+		pass(363 * jobDay)
+		if len(tr.runs()) != 370 {
 			t.Errorf("%d runs in the 370 days that pass the false mark", len(tr.runs()))
 		}
 	})

@@ -172,7 +172,8 @@ func TestNoCallbackOutlastsAShutdownThatRacesWithArming(t *testing.T) {
 			)
 			l := open(log.option())
 			callback := func() {
-				if runtime.Gosched(); over.Load() {
+				runtime.Gosched()
+				if over.Load() {
 					t.Error("a callback was running after Shutdown returned")
 				}
 			}

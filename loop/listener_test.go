@@ -19,7 +19,8 @@ func acceptIdle(t testing.TB, l *Loop, timeout time.Duration, opts ...ConnOption
 	}
 	ln = l.IdleListener(ln, timeout, opts...)
 	defer ln.Close()
-	if peer, err = net.Dial("tcp", ln.Addr().String()); err != nil {
+	peer, err = net.Dial("tcp", ln.Addr().String())
+	if err != nil {
 		t.Fatal(err)
 	}
 	accepted, err := ln.Accept()
@@ -59,7 +60,8 @@ func TestIdleListenerPassesOnOptionsAndErrors(t *testing.T) {
 		l := open()
 		idle := make(chan *Conn, 1)
 		c, _ := acceptIdle(t, l, 0, OnIdle(func(c *Conn) { c.SetIdleTimeout(0); idle <- c }))
-		if c.SetIdleTimeout(100 * time.Millisecond); receive(t, "the handler", idle) != c {
+		c.SetIdleTimeout(100 * time.Millisecond)
+		if receive(t, "the handler", idle) != c {
 			t.Error("the handler was given another connection")
 		}
 		inner, err := net.Listen("tcp", "127.0.0.1:0")

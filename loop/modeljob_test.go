@@ -78,7 +78,8 @@ func (m *modelJob) follow(t *modelRun, w *modelWorld) trigger.Trigger {
 
 func (m *modelJob) start(scheduled time.Duration) {
 	m.scheduled = scheduled
-	if m.expect(scheduled); !m.running {
+	m.expect(scheduled)
+	if !m.running {
 		m.finish()
 	}
 }

@@ -115,7 +115,8 @@ func TestDefaultLoggerIsSlogDefaultAndSilentUntilAFailure(t *testing.T) {
 			t.Errorf("logged with nothing wrong: %s", &book)
 		}
 		l.AfterFunc(0, func() { panic("boom") })
-		if pass(0); book.count("boom") != 1 {
+		pass(0)
+		if book.count("boom") != 1 {
 			t.Errorf("the panic is not in the default log: %q", &book)
 		}
 	})

@@ -77,7 +77,8 @@ func TestRealDescriptorLimitIsAnErrorAndLeaksNothing(t *testing.T) {
 			setLimit(usual.Cur)
 			if err == nil {
 				shutDownAtEnd(t, l)
-				if mustFireAfter(t, l, time.Millisecond); l.Backend() != Epoll || limit < 6 {
+				mustFireAfter(t, l, time.Millisecond)
+				if l.Backend() != Epoll || limit < 6 {
 					t.Errorf("with a limit of %d, New made a loop on %v", limit, l.Backend())
 				}
 				return
@@ -212,7 +213,8 @@ func TestPanicHandlerCanCrashTheProcessForAJob(t *testing.T) {
 	}
 	t.Parallel()
 	out, err := childCommand(t).CombinedOutput()
-	if skipIfEmulated(t, err); err == nil || !strings.Contains(string(out), "panic: from the handler") {
+	skipIfEmulated(t, err)
+	if err == nil || !strings.Contains(string(out), "panic: from the handler") {
 		t.Errorf("the child: %v\n%s", err, out)
 	}
 }

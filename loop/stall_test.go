@@ -92,7 +92,8 @@ func TestOverdueCountsTimersThatWaitForAWorkerOrThemselves(t *testing.T) {
 			l := open(WithWorkers(workers), withoutLog)
 			blocked, _ := blockCallback(t, l)
 			blocked.Reset(time.Second)
-			if pass(time.Minute); l.Stats().Overdue != 59*time.Second || l.Stats().Queued != 1 {
+			pass(time.Minute)
+			if l.Stats().Overdue != 59*time.Second || l.Stats().Queued != 1 {
 				t.Errorf("%d workers: %+v", workers, l.Stats())
 			}
 		})

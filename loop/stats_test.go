@@ -58,7 +58,8 @@ func TestHistogramBucketsEndAtTheirBounds(t *testing.T) {
 	for i := range empty.Counts {
 		for _, d := range []time.Duration{least, empty.Bound(i)} {
 			var h Histogram
-			if (*engine.Histogram)(&h).Record(d); h.Counts[i] != 1 || h.Count() != 1 || h.Sum != d {
+			(*engine.Histogram)(&h).Record(d)
+			if h.Counts[i] != 1 || h.Count() != 1 || h.Sum != d {
 				t.Errorf("%v belongs in bucket %d: %v", d, i, h)
 			}
 		}
@@ -77,7 +78,8 @@ func TestLatenessSumStopsAtTheLargestDuration(t *testing.T) {
 		}
 		pass(20 * 365 * 24 * time.Hour)
 		release()
-		if pass(time.Second); l.Stats().Lateness.Sum != math.MaxInt64 {
+		pass(time.Second)
+		if l.Stats().Lateness.Sum != math.MaxInt64 {
 			t.Errorf("Sum = %d after 40,000 years of lateness", l.Stats().Lateness.Sum)
 		}
 	})

@@ -192,7 +192,10 @@ func TestOneStopIsEnoughWhereverTheTimerHasMoved(t *testing.T) {
 					if arm(i) != pending {
 						t.Errorf("Reset of timer %d did not report %v", i, pending)
 					}
-				} else if timers[i].due = (time.Time{}); timers[i].Stop() != pending {
+					continue
+				}
+				timers[i].due = time.Time{}
+				if timers[i].Stop() != pending {
 					t.Errorf("Stop of timer %d did not report %v", i, pending)
 				}
 			}

@@ -49,7 +49,8 @@ func BenchmarkAfterFunc(b *testing.B) {
 	benchTimers(b, func(b *testing.B, l *Loop, _ []Timer, delays []time.Duration) {
 		started := make([]*Timer, 0, 10*resident)
 		for i := 0; b.Loop(); i++ {
-			if started = append(started, l.AfterFunc(delays[i%resident], doNothing)); len(started) == cap(started) {
+			started = append(started, l.AfterFunc(delays[i%resident], doNothing))
+			if len(started) == cap(started) {
 				b.StopTimer()
 				for _, timer := range started {
 					timer.Stop()

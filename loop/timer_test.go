@@ -228,7 +228,8 @@ func TestTimerNeverOverlapsItself(t *testing.T) {
 		w := newStopwatch()
 		var timer Timer
 		timer.Init(open(), handlerFunc(func(timer *Timer) {
-			if w.record(); len(w.times()) < 3 {
+			w.record()
+			if len(w.times()) < 3 {
 				timer.Reset(time.Second)
 			}
 			time.Sleep(time.Minute)

@@ -30,7 +30,8 @@ func (p *punctuality) arm(d time.Duration) {
 
 func (p *punctuality) finish() (wakeups uint64) {
 	p.t.Helper()
-	if pass(24 * time.Hour); p.unfired.Load() != 0 {
+	pass(24 * time.Hour)
+	if p.unfired.Load() != 0 {
 		p.t.Errorf("%d timers did not fire", p.unfired.Load())
 	}
 	return p.loop.Stats().Wakeups

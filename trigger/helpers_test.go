@@ -65,7 +65,8 @@ func every(d time.Duration, start time.Time, opts ...trigger.Option) trigger.Tri
 // take returns up to n times of tr.
 func take(tr trigger.Trigger, after time.Time, n int) (ts []time.Time) {
 	for len(ts) < n {
-		if after = tr.Next(after); after.IsZero() {
+		after = tr.Next(after)
+		if after.IsZero() {
 			break
 		}
 		ts = append(ts, after)

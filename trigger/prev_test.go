@@ -32,7 +32,8 @@ func TestPrevAgreesWithNext(t *testing.T) {
 		tr := must(jitter(randomLeaf(rng, in, change.In(loc))))
 		for range 3 {
 			wider, err := trigger.Or(tr, randomLeaf(rng, in, change.In(loc)))
-			switch tr = wider; rng.IntN(12) {
+			tr = wider
+			switch rng.IntN(12) {
 			case 0:
 				wider, err = jitter(tr)
 			case 1, 2, 3, 4:

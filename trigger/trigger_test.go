@@ -96,7 +96,8 @@ func TestTimes(t *testing.T) {
 	}
 	n := 0
 	for range trigger.Times(hourly, future, time.Time{}) {
-		if n++; n == 100 {
+		n++
+		if n == 100 {
 			break
 		}
 	}

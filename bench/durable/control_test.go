@@ -30,13 +30,15 @@ func TestListPagesByNextTime(t *testing.T) {
 			var got []string
 			for cursor := ""; ; {
 				page, next, err := r.List(f.Context(), cursor, limit)
-				if must(f.T, err); len(page) > limit || len(page) == 0 {
+				must(f.T, err)
+				if len(page) > limit || len(page) == 0 {
 					f.Fatalf("a page of %d with a limit of %d", len(page), limit)
 				}
 				for _, status := range page {
 					got = append(got, status.Name)
 				}
-				if cursor = next; cursor == "" {
+				cursor = next
+				if cursor == "" {
 					break
 				}
 			}

@@ -202,7 +202,8 @@ func TestReplicasMayPutTheSameJobsAtOnce(t *testing.T) {
 			ran[runs.next().Job] = true
 		}
 		replicas[0].flush()
-		if runs.expectNone(); len(ran) != n {
+		runs.expectNone()
+		if len(ran) != n {
 			f.Errorf("%d jobs ran, want %d", len(ran), n)
 		}
 	})

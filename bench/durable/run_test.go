@@ -283,7 +283,8 @@ func TestOneHandlersBacklogDoesNotHoldUpAnothers(t *testing.T) {
 		runs := f.blocker()
 		must(f.T, f.newReplica().tryStart(map[string]durable.Handler{"h": runs.handle, "other": runs.handle}, durable.WithConcurrency(2)))
 		got := []string{runs.next().Job, runs.next().Job}
-		if slices.Sort(got); !slices.Equal(got, []string{"0", "last"}) {
+		slices.Sort(got)
+		if !slices.Equal(got, []string{"0", "last"}) {
 			f.Errorf("ran %q, want the first of each handler", got)
 		}
 	})

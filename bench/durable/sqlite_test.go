@@ -29,7 +29,8 @@ func TestABusySQLiteFileIsWaitedFor(t *testing.T) {
 		must(t, err)
 		ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
 		err = r.Put(ctx, job("given up", now()))
-		if cancel(); !errors.Is(err, context.DeadlineExceeded) {
+		cancel()
+		if !errors.Is(err, context.DeadlineExceeded) {
 			t.Errorf("%s: Put: %v, want the deadline", lock, err)
 		}
 		put := make(chan error, 1)

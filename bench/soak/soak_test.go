@@ -191,7 +191,8 @@ func TestLeakIsCaught(t *testing.T) {
 				return f(ctx)
 			})(&c)
 			err := run(t.Context(), c, io.Discard)
-			if wantFault(t, err, leaked); !strings.Contains(err.Error(), name) {
+			wantFault(t, err, leaked)
+			if !strings.Contains(err.Error(), name) {
 				t.Errorf("got %v, want a leak of %s", err, name)
 			}
 			mu.Lock()

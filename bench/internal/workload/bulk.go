@@ -62,7 +62,8 @@ func receive(c net.Conn, size int64) error {
 	buf := make([]byte, bulkChunk)
 	for size > 0 {
 		n, err := c.Read(buf)
-		if size -= int64(n); err != nil {
+		size -= int64(n)
+		if err != nil {
 			return fmt.Errorf("%d bytes did not arrive: %w", size, err)
 		}
 	}

@@ -108,10 +108,12 @@ func startEchoServer(kind string) (*echoServer, error) {
 	s := &echoServer{kind: kind, cmd: exec.Command(self)}
 	s.cmd.Env = append(os.Environ(), EchoVariable+"="+kind)
 	s.cmd.Stderr = os.Stderr
-	if s.in, err = s.cmd.StdinPipe(); err != nil {
+	s.in, err = s.cmd.StdinPipe()
+	if err != nil {
 		return nil, err
 	}
-	if s.out, err = s.cmd.StdoutPipe(); err != nil {
+	s.out, err = s.cmd.StdoutPipe()
+	if err != nil {
 		return nil, err
 	}
 	if err := s.cmd.Start(); err != nil {

@@ -116,7 +116,8 @@ func TickerBeside(engine Engine, w Wave, phase Phase) Func {
 		p := startProbe(timers)
 		var a *armedWave
 		s, err := env.measure(func() (int, error) {
-			if a, err = w.arm(env, timers); err != nil {
+			a, err = w.arm(env, timers)
+			if err != nil {
 				return 0, err
 			}
 			return w.N, a.wait()

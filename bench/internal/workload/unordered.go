@@ -62,7 +62,8 @@ func (t *unorderedTimer) reset(d time.Duration) (wasPending bool) {
 func (t *unorderedTimer) stop() (wasPending bool) {
 	s := t.set
 	s.mu.Lock()
-	if wasPending = t.deadline != 0; wasPending {
+	wasPending = t.deadline != 0
+	if wasPending {
 		t.deadline, s.pending[t.slot], s.free = 0, nil, append(s.free, t.slot)
 	}
 	s.mu.Unlock()

@@ -249,7 +249,8 @@ func (d *driver) step() {
 		if e.stored {
 			d.touched[d.bucketOf(e).stage].moves++
 		}
-		if d.arm(e); action == 0 { // more urgent than any split in progress
+		d.arm(e)
+		if action == 0 { // more urgent than any split in progress
 			d.set(e, d.now+d.rng.Int64N(microsecond))
 		}
 	case action == 5 && e.stored && e.truth < Never-second:

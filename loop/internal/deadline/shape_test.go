@@ -116,7 +116,8 @@ func checkChunks(t *testing.T, s *Store, b *bucket) {
 			if e == nil {
 				continue
 			}
-			if live++; e.place != place(c.id<<slotBits|uint32(i)) || i < int(c.lo) || i >= int(c.hi) {
+			live++
+			if e.place != place(c.id<<slotBits|uint32(i)) || i < int(c.lo) || i >= int(c.hi) {
 				t.Fatalf("an entry in slot %d of %d..%d has place %#x", i, c.lo, c.hi, e.place)
 			}
 		}

@@ -15,7 +15,8 @@ func midSplit(t *testing.T, onWheel bool) *model {
 		m.set(e, second+rng.Int64N(millisecond))
 	}
 	m.now = second + millisecond
-	if m.advance(); m.store.split.parent == nil {
+	m.advance()
+	if m.store.split.parent == nil {
 		t.Fatal("no split is in progress")
 	}
 	return m
@@ -47,7 +48,8 @@ func TestSplitGivesWayToAMoreUrgentBucket(t *testing.T) {
 				m.set(e, second/2-int64(i))
 			}
 			for calls := 0; !m.due(urgent[0]); calls++ {
-				if m.advance(); calls > 4*(size/Batch) {
+				m.advance()
+				if calls > 4*(size/Batch) {
 					t.Fatalf("%d urgent entries waited for the split", size)
 				}
 				m.check()
@@ -125,7 +127,8 @@ func TestTotalWorkIsAFewStepsPerEntry(t *testing.T) {
 				s.Add(&entries[i], min(spread(rng, 0, i), Never-1), 0)
 			}
 			for calls := 0; s.DueCount() < len(entries); calls++ {
-				if s.Advance(Never - 1); calls*Batch > 12*len(entries) {
+				s.Advance(Never - 1)
+				if calls*Batch > 12*len(entries) {
 					t.Fatalf("%s: %d calls expired only %d entries", name, calls, s.DueCount())
 				}
 			}
@@ -336,7 +339,8 @@ func TestOverlappingDenseBucketsLetTheCallerSleep(t *testing.T) {
 	}
 	passes := 0
 	for now := int64(start); now < start+50*width; now += passTime {
-		if passes++; s.Advance(now) == now {
+		passes++
+		if s.Advance(now) == now {
 			now = max(now, s.Plan().Best-passTime)
 		}
 	}

@@ -63,7 +63,8 @@ func TestEveryOrderOfTwoCallersAndASleepingReactor(t *testing.T) {
 					defer e.close()
 					arm := func(timer *funcTimer, d time.Duration) func() {
 						return func() {
-							if timer.Reset(d); e.alarm.after(int64(d)) {
+							timer.Reset(d)
+							if e.alarm.after(int64(d)) {
 								t.Errorf("Reset(%v) returned before the wake-up was set", d)
 							}
 						}
@@ -256,7 +257,8 @@ func TestEveryOrderOfASoloWorkerAndTheNextWakeUp(t *testing.T) {
 				e.timer(e.System, 0, func() { nextWakeUp = true }).Reset(2 * ms)
 				e.timer(e.System, 0, func() {}).Reset(900 * us) // whose wake-up plans the shared one
 				o.Do(func() { o.Pass(900 * us) })
-				if o.Pass(150 * us); !e.alarm.shared {
+				o.Pass(150 * us)
+				if !e.alarm.shared {
 					t.Error("the wake-up is not shared")
 				}
 				o.Do()

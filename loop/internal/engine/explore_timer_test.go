@@ -48,7 +48,8 @@ func (w *watched) checkStart() {
 	if starts == w.starts {
 		return
 	}
-	switch w.starts = starts; {
+	w.starts = starts
+	switch {
 	case w.closed:
 		w.t.Error("a callback started after Close")
 	case !slices.ContainsFunc(w.live, func(a *arming) bool { return a.when <= w.e.Now() }):

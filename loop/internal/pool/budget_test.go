@@ -13,7 +13,8 @@ func TestBudgetReadsTheClockEverMoreSeldom(t *testing.T) {
 		var readAt []time.Duration
 		for task := time.Duration(1); task <= 64; task++ {
 			time.Sleep(time.Nanosecond)
-			if budget.spend(); budget.elapsed == task {
+			budget.spend()
+			if budget.elapsed == task {
 				readAt = append(readAt, task)
 			}
 		}

@@ -81,7 +81,8 @@ func TestTaskAddedAsTheLastSearchingWorkerGivesUpIsRun(t *testing.T) {
 		})
 		q.tasks <- func() {}
 		c.Wake()
-		if synctest.Wait(); !ran.Load() {
+		synctest.Wait()
+		if !ran.Load() {
 			t.Error("the task was stranded")
 		}
 	})
@@ -95,7 +96,8 @@ func TestGoexitHandsTheQueueToAnotherWorker(t *testing.T) {
 			q.tasks <- runtime.Goexit
 		}
 		c.Wake()
-		if synctest.Wait(); q.Waiting() || c.state.Load() != 0 {
+		synctest.Wait()
+		if q.Waiting() || c.state.Load() != 0 {
 			t.Errorf("%d tasks are left, and the state is %#x", len(q.tasks), c.state.Load())
 		}
 	})
@@ -155,16 +157,19 @@ func TestForceSpawnAndJoinAddAWorkerBesideOneThatIsFreeButStalled(t *testing.T) 
 
 			q.tasks <- func() {}
 			c.Wake()
-			if synctest.Wait(); !q.Waiting() {
+			synctest.Wait()
+			if !q.Waiting() {
 				t.Error("Wake started a worker though one was free")
 			}
 			add(c)
 			add(c)
-			if synctest.Wait(); q.Waiting() {
+			synctest.Wait()
+			if q.Waiting() {
 				t.Errorf("%s left the task to the stalled worker", name)
 			}
 			close(resume)
-			if synctest.Wait(); c.Workers() != 0 {
+			synctest.Wait()
+			if c.Workers() != 0 {
 				t.Errorf("%d workers are left", c.Workers())
 			}
 		})
@@ -203,7 +208,8 @@ func TestBacklogLetsOtherGoroutinesRun(t *testing.T) {
 	task = func() {
 		for start := time.Now(); time.Since(start) < 10*time.Microsecond; {
 		}
-		if count++; count == 1 {
+		count++
+		if count == 1 {
 			go otherRan.Store(true)
 		}
 		if otherRan.Load() {

@@ -131,13 +131,15 @@ func TestACommitWhoseAnswerIsLostSaysSoAndStartsNothing(t *testing.T) {
 	onBoth(t, func(f *fixture) {
 		// loseAnswer lets the next write of a job commit, and then breaks the connection.
 		loseAnswer := func(r *replica, after string) {
-			var written, lost atomic.Bool
+			var writer atomic.Pointer[driver.Conn] // the replica's chores commit too, on other connections
+			var lost atomic.Bool
 			r.link.watch(func(s statement) error {
 				err := s.run()
 				if strings.Contains(s.query, after) && strings.Contains(fmt.Sprint(s.args), "once") {
-					written.Store(true)
+					writer.Store(&s.conn)
 				}
-				if s.query == "COMMIT" && err == nil && written.Load() && lost.CompareAndSwap(false, true) {
+				conn := writer.Load()
+				if s.query == "COMMIT" && err == nil && conn != nil && *conn == s.conn && lost.CompareAndSwap(false, true) {
 					return driver.ErrBadConn
 				}
 				return err
@@ -160,6 +162,25 @@ func TestACommitWhoseAnswerIsLostSaysSoAndStartsNothing(t *testing.T) {
 		runs.expect("once", 2) // the first attempt was leased, but the replica could not know
 		worker.await("once", finished)
 		runs.expectNone()
+	})
+}
+
+func TestAReadWhoseCommitBreaksIsRepeated(t *testing.T) {
+	onBoth(t, func(f *fixture) {
+		r := f.open(nil)
+		r.put(job("later", at(time.Hour)))
+		type marker struct{}
+		var broken atomic.Bool
+		r.link.watch(func(s statement) error {
+			if s.query == "COMMIT" && s.ctx.Value(marker{}) != nil && broken.CompareAndSwap(false, true) {
+				return errors.Join(s.run(), driver.ErrBadConn)
+			}
+			return s.run()
+		})
+		_, err := r.Get(context.WithValue(f.Context(), marker{}, true), "later")
+		if err != nil || !broken.Load() {
+			f.Errorf("Get: %v; the connection broke: %v", err, broken.Load())
+		}
 	})
 }
 

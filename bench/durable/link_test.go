@@ -23,6 +23,7 @@ type link struct {
 type watcher func(statement) error
 
 type statement struct {
+	conn  driver.Conn
 	ctx   context.Context
 	query string
 	args  []driver.NamedValue
@@ -103,7 +104,7 @@ type linkedConn struct {
 }
 
 func (c linkedConn) ExecContext(ctx context.Context, query string, args []driver.NamedValue) (result driver.Result, err error) {
-	err = c.link.send(statement{ctx, query, args, func() (err error) {
+	err = c.link.send(statement{c.driverConn, ctx, query, args, func() (err error) {
 		result, err = c.driverConn.ExecContext(ctx, query, args)
 		return err
 	}})
@@ -111,7 +112,7 @@ func (c linkedConn) ExecContext(ctx context.Context, query string, args []driver
 }
 
 func (c linkedConn) QueryContext(ctx context.Context, query string, args []driver.NamedValue) (rows driver.Rows, err error) {
-	err = c.link.send(statement{ctx, query, args, func() (err error) {
+	err = c.link.send(statement{c.driverConn, ctx, query, args, func() (err error) {
 		rows, err = c.driverConn.QueryContext(ctx, query, args)
 		return err
 	}})

@@ -72,7 +72,10 @@ func (t *Tx) setPragma(name string, value int) error {
 }
 
 // commit waits for readers: outside WAL mode they keep a commit busy, which leaves the transaction open.
-func (sqlite) commit(t *Tx, _ Mode) error {
+func (sqlite) commit(t *Tx, mode Mode) error {
+	if mode != Write {
+		return t.Exec("COMMIT")
+	}
 	if !t.leasesRenewed.IsZero() {
 		if err := t.renewLeases(); err != nil {
 			return err

@@ -40,6 +40,7 @@ func TestRerunRepeatsOneOccurrenceAndLeavesTheSchedule(t *testing.T) {
 		failed := runs.expect("j", 1)
 		failed.result <- errDeclined
 		r.await("j", func(s durable.Status) bool { return s.Failing })
+		r.awaitLog("scheduled=" + failed.Scheduled.Format(time.RFC3339Nano)) // as Rerun needs it
 
 		before := f.stored("j")
 		for _, never := range []time.Time{{}, start.Add(-time.Hour), start.Add(1), start.Add(2 * time.Hour)} {

@@ -124,7 +124,8 @@ func (d *dashboard) durableJobAction(r request) (action, error) {
 	case "cancel":
 		return action{func() error { return s.CancelRun(ctx, job) }, "The run is being canceled, and will not be retried.", back}, nil
 	}
-	scheduled, err := time.Parse(time.RFC3339, strings.TrimSpace(r.PostForm.Get("scheduled")))
+	// "curl -d" sends the + of a zone's offset as it is, and in a form that means a space.
+	scheduled, err := time.Parse(time.RFC3339, strings.ReplaceAll(strings.TrimSpace(r.PostForm.Get("scheduled")), " ", "+"))
 	if err != nil {
 		return action{}, badParameter("scheduled", "want a time such as 2027-03-14T09:00:00Z")
 	}

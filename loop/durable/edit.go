@@ -201,6 +201,7 @@ func (e *edit) done() *row {
 	return e.row
 }
 
+// runAttrs gives the time as text, because slog cuts a time to milliseconds and Rerun needs all of it.
 func runAttrs(job string, scheduled time.Time, attempt int) []any {
-	return []any{slog.String("job", job), slog.Time("scheduled", scheduled), slog.Int("attempt", attempt)}
+	return []any{slog.String("job", job), slog.String("scheduled", scheduled.Format(time.RFC3339Nano)), slog.Int("attempt", attempt)}
 }

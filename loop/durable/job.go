@@ -72,8 +72,8 @@ type Job struct {
 
 // Retry is as loop.Retry: waits double from First up to Longest, with jitter. The zero value never retries.
 type Retry struct {
-	Attempts       int // counts the first; one that is lost, snoozed or cut off by Shutdown is not counted
-	First, Longest time.Duration
+	Attempts       int           // counts the first; one that is lost, snoozed or cut off by Shutdown is not counted
+	First, Longest time.Duration // both are required
 }
 
 // rules is the stored form of a job's policies. Durations are in nanoseconds.

@@ -56,6 +56,7 @@ func TestBadRequestsAboutDurableJobsChangeNothing(t *testing.T) {
 	rerun := func(scheduled string) url.Values { return url.Values{"action": {"rerun"}, "scheduled": {scheduled}} }
 	s.fetch(jobPage("nightly"), rerun("yesterday"), http.StatusBadRequest, "“scheduled”")
 	s.fetch(jobPage("nightly")+"&format=json", rerun("2020-01-01T12:34:56Z"), http.StatusConflict, "no occurrence")
+	s.fetch(jobPage("nightly")+"&format=json", rerun("2020-01-01T12:34:56 01:00"), http.StatusConflict, "no occurrence")
 	s.fetch(jobPage("nightly")+"&format=json", url.Values{"action": {"cancel"}}, http.StatusConflict, "not running")
 	s.fetch(jobPage("nobody")+"&format=json", url.Values{"action": {"pause"}}, http.StatusNotFound, "no longer exists")
 	s.fetch(jobPage("nightly"), nil, http.StatusOK, "No run has ended yet")

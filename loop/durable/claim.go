@@ -65,7 +65,7 @@ func (c *claim) roomWithinLimit(handler string, limit int) (room int, known bool
 	if err != nil || len(locked) == 0 {
 		return 0, false, err
 	}
-	leases, err := sqldb.Value[int](c.Tx, c.sql.leases, handler, c.Now.UnixMicro())
+	leases, err := sqldb.Value[int](c.Tx, c.sql.leases, handler, c.Now.UnixMicro(), sqldb.ASCII(jsonString(handler)))
 	return max(locked[0]-leases, 0), true, err
 }
 

@@ -111,7 +111,7 @@ func (s *Scheduler) CancelRun(ctx context.Context, name string) (err error) {
 //
 // The limit is stored, and may be set before the handler has any job. It counts leases, so a dead
 // replica's runs keep their places until their leases end. A run whose job is given another
-// handler meanwhile counts for the new one.
+// handler meanwhile still counts for the one that was called.
 func (s *Scheduler) LimitHandler(ctx context.Context, handler string, n int) (err error) {
 	defer explain("LimitHandler", &err)
 	if err := checkName("handler's name", handler); err != nil {

@@ -1,6 +1,7 @@
 package durable
 
 import (
+	"cmp"
 	"log/slog"
 	"time"
 
@@ -152,7 +153,7 @@ func (e *edit) finish(result jobstate.Result, o Outcome) {
 		o.Result = Canceled
 	}
 	givenUp := !succeeded && !verdict.Again && o.Result != Snoozed
-	e.t.events = append(e.t.events, Event{e.name, e.handler, o, givenUp})
+	e.t.events = append(e.t.events, Event{e.name, cmp.Or(l.Handler, e.handler), o, givenUp})
 	if l.Orphaned {
 		return
 	}

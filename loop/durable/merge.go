@@ -247,6 +247,9 @@ func (t *tx) replace(old *row, job wantedJob, replaced *batch) error {
 
 // define sets the columns that Put sets.
 func (e *edit) define(d definition) {
+	if e.Lease != nil && e.Lease.Handler == "" && d.handler != e.handler {
+		e.Lease.Handler = e.handler // the run keeps its place within that handler's limit
+	}
 	e.definition = d
 	e.decodeRules()
 	e.machine.Policy = e.rules.policy()

@@ -75,6 +75,7 @@ type lease struct {
 	Token   string    `json:"token"` // unique to one claim
 	Replica string    `json:"replica,omitzero"`
 	Started time.Time `json:"started,omitzero"`
+	Handler string    `json:"handler,omitzero"` // the run's, if Put has given the job another; the statement leases looks for it
 
 	Reserved bool      `json:"reserved,omitzero"` // the handler is not called until this is cleared
 	Canceled time.Time `json:"canceled,omitzero"` // by CancelRun

@@ -203,8 +203,10 @@ INSERT INTO tickloop_limits (handler, max_runs) VALUES ($1, $2) ON CONFLICT (han
 DELETE FROM tickloop_limits WHERE handler = $1;
 
 -- name: leases
--- (handler, now) How many of its leases have not ended. The "+ 0" keeps the planner from the index of wake_at.
-SELECT count(*) FROM tickloop_jobs WHERE status IN ('running', 'deleted') AND handler = $1 AND wake_at + 0 > $2;
+-- (handler, now, handler as JSON) How many of its leases have not ended. The "+ 0" keeps the planner from the index of wake_at.
+-- A lease names its handler if the job now has another. It is searched as text, so that a damaged row fails no claim.
+SELECT count(*) FROM tickloop_jobs WHERE status IN ('running', 'deleted') AND wake_at + 0 > $2
+    AND CASE WHEN progress LIKE '%"handler":%' THEN strpos(progress, '"handler":' || $3::text) > 0 ELSE handler = $1 END;
 
 -- name: chores
 -- (now, a time ahead of it) Whether a one-off has expired, and whether a row was written after that time.

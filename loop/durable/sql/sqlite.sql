@@ -175,7 +175,8 @@ DELETE FROM tickloop_limits WHERE handler = ?1;
 
 -- name: leases
 SELECT count(*) FROM tickloop_jobs INDEXED BY tickloop_jobs_by_status
-WHERE status IN ('running', 'deleted') AND handler = ?1 AND wake_at > ?2;
+WHERE status IN ('running', 'deleted') AND wake_at > ?2
+    AND CASE WHEN instr(progress, '"handler":') THEN instr(progress, '"handler":' || ?3) ELSE handler = ?1 END;
 
 -- name: chores
 SELECT EXISTS (SELECT 1 FROM tickloop_jobs INDEXED BY tickloop_jobs_by_expiry WHERE expires_at <= ?1),

@@ -117,3 +117,18 @@ func TestIdleInABubbleOnAnOutsideLoopPanicsWithNoLockHeld(t *testing.T) {
 		}
 	})
 }
+
+// A tick is at least a nanosecond, which is too coarse for the very shortest timeouts.
+func TestIdleBoundsHoldBelowAMillisecond(t *testing.T) {
+	inFakeTime(t, func(t *testing.T, open opener) {
+		l := open()
+		for timeout := 50 * time.Nanosecond; timeout < time.Millisecond; timeout += timeout / 2 {
+			p := newIdleProbe(l, timeout)
+			pass(timeout / 3)
+			p.Touch()
+			touched := time.Now()
+			pass(3 * timeout)
+			p.wantFired(t, touched, timeout)
+		}
+	})
+}

@@ -126,3 +126,28 @@ func TestAJobThatIsCommittedAfterALaterOneHasRunStartsAtTheNextPoll(t *testing.T
 		t.Errorf("the jobs waited %v, as for the rewind of their queue", waits)
 	}
 }
+
+// The snapshot shows the job as PutTx wants it, so there seems to be nothing to write.
+func TestPutTxDoesNotTrustASnapshotOfAJobThatHasSinceChanged(t *testing.T) {
+	f := onPostgres(t)
+	r := f.open(nil)
+	wanted := job("j", every(time.Hour))
+	for what, change := range map[string]func(){
+		"replaced": func() { r.put(carrying("other", wanted)) },
+		"deleted": func() {
+			_, err := r.Delete(t.Context(), wanted.Name)
+			must(t, err)
+		},
+	} {
+		for _, level := range []sql.IsolationLevel{sql.LevelRepeatableRead, sql.LevelSerializable} {
+			r.put(wanted)
+			tx := f.begin(level)
+			f.execIn(tx, "SELECT 1")
+			change()
+			if err := r.PutTx(t.Context(), tx, wanted); err == nil {
+				t.Errorf("%s, at %v: PutTx reported no error", what, level)
+			}
+			must(t, tx.Rollback())
+		}
+	}
+}

@@ -240,3 +240,24 @@ func TestRefusedAddAllocatesNothing(t *testing.T) {
 		t.Errorf("%v allocations for %d refusals; Len %d", allocs, limit, m.Len())
 	}
 }
+
+// Keys that move to many small pieces make no large allocation, so this counts each call's bytes.
+func TestNoCallAllocatesForMoreThanAFewThousandKeys(t *testing.T) {
+	skipIfShort(t)
+	const keys, most = 200000, 2 << 20 // all the keys take 8 MB
+	m := expiry.New[int, int](newLoop(t), nil)
+	defer m.Close()
+	// The runtime counts small objects late, many at once. A batch of calls also takes fewer readings.
+	const batch = 100
+	for _, call := range []func(int){func(key int) { m.Set(key, key, time.Hour) }, func(key int) { m.Delete(key) }} {
+		for first := 0; first < keys; first += batch {
+			before := readMetric("/gc/heap/allocs:bytes")
+			for i := range batch {
+				call(first + i)
+			}
+			if n := readMetric("/gc/heap/allocs:bytes") - before; n > most {
+				t.Fatalf("%d calls allocated %d bytes, with %d keys in the map", batch, n, m.Len())
+			}
+		}
+	}
+}

@@ -122,3 +122,14 @@ func TestExemptRequestsNeitherWaitForTheBudgetNorDrawOnIt(t *testing.T) {
 		}
 	}
 }
+
+// The figures are the manual's. Rationing hides them from a load that is far over the budget.
+func TestNoPaceGetsMoreThan6000WakeupsASecond(t *testing.T) {
+	for gap := 100 * us; gap <= 200*us; gap += 5 * us {
+		f := newFake()
+		f.pace(f.after, gap, int(time.Second/gap))
+		if len(f.wakeups) > 6000+64 {
+			t.Errorf("waits of %v had %d wake-ups in a second", gap, len(f.wakeups))
+		}
+	}
+}

@@ -29,7 +29,7 @@ func TestBareTextThatIsAcceptedMeansTheSameInEachTool(t *testing.T) {
 	lines := slices.Concat(
 		eachLine("0 5/20", "3 22-2/2", days, "* 2/3", weekdays),
 		eachLine("0", "0 50-10/7", "3", days, "* */2", weekdays),
-		eachLine("0", "12", days, "* 2", weekdays, "* 2121"), // EventBridge's order
+		eachLine("0", "12", days, "* 2", weekdays, "* */1 */2 /2 *,* 2121 2121/2"), // EventBridge's order
 		eachLine("0", "0", "3", days, "*", weekdays, "* 2121"),
 	)
 	compared := map[string]int{}
@@ -50,7 +50,7 @@ func TestBareTextThatIsAcceptedMeansTheSameInEachTool(t *testing.T) {
 			}
 		}
 	}
-	// EventBridge is not among these, because all bare text of its shape is refused.
+	// EventBridge is left out, because it reads none of the lines as crontab does.
 	for _, tool := range []string{"crontab", "kubernetes", "quartz", "spring"} {
 		if compared[tool] == 0 {
 			t.Errorf("no line was compared with %s", tool)
@@ -68,5 +68,14 @@ func TestAFixedTimeRunsOnceOverADaylightSavingChangeInEachDialect(t *testing.T) 
 		tr := parse(text, in, trigger.Hash("job"))
 		checkTimes(t, tr, at("2120-03-30T12:00:00Z"), 2, times("2120-03-31T03:00:00+02:00 2120-04-01T02:30:00+02:00"))
 		checkTimes(t, tr, at("2120-10-26T12:00:00Z"), 2, times("2120-10-27T02:30:00+02:00 2120-10-28T02:30:00+01:00"))
+	}
+}
+
+// A step of years is also a step of weekdays. Releases accepted such a line, so Cron must go on doing so.
+func TestALineThatMayEndInAStepOfYearsIsRefusedOnlyIfBare(t *testing.T) {
+	const line = "0 12 * * ? */2"
+	refusal(t, "crontab("+line+")", "cron("+line+")")(trigger.Parse(line, utc))
+	if !trigger.Same(cron(line), parse("crontab("+line+")")) {
+		t.Error("Cron and crontab(…) differ")
 	}
 }

@@ -39,7 +39,7 @@ var dialects = []*dialect{
 	{"quartz(", ")", readQuartz, always},
 	{"spring(", ")", readSpring, always},
 	{"robfig(", ")", readRobfigWithSeconds, always},
-	{"cron(", ")", readEventBridgeCron, never},
+	{"cron(", ")", readEventBridgeCron, always},
 	{"rate(", ")", readEventBridgeRate, never},
 	{"at(", ")", readEventBridgeAt, never},
 	{"OnCalendar=", "", readSystemd, never},

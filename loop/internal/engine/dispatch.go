@@ -21,8 +21,8 @@ const (
 
 // turn is what is left of a worker's stay with one shard.
 type turn struct {
-	left    int32 // in nanoseconds, at the last reading of the clock
-	untimed int32 // how many more calls go by that reading
+	left    uint16 // in nanoseconds, at the last reading of the clock
+	untimed int16  // how many more calls go by that reading
 }
 
 // dispatcher is an engine as the pool's source of tasks. Workers serve the Worker and Job queues
@@ -49,7 +49,7 @@ func (d *dispatcher) Take() (call, bool) {
 			continue
 		}
 		if c, ok := d.takeFrom(q, ready, int(turn/2)); ok {
-			c.turn.left = int32(shardTurn)
+			c.turn.left = uint16(shardTurn)
 			return c, true
 		}
 	}
@@ -110,7 +110,7 @@ func (d *dispatcher) Run(c call, more bool) (next call, ok bool) {
 			s.finish(c.timer, c.slot)
 			return call{}, false
 		}
-		turn.left -= int32(took)
+		turn.left -= uint16(took)
 		if took < quickCalls {
 			turn.untimed = untimedCalls
 		}

@@ -230,7 +230,7 @@ func TestAtTheLimitOrderHoldsAfterAWorkersTurn(t *testing.T) {
 		}
 		d := (*dispatcher)(e.Engine)
 		c, _ := e.Worker.shards[0].take(anyDeadline, e.Now())
-		c.turn.left = int32(shardTurn)
+		c.turn.left = uint16(shardTurn)
 		c, _ = d.Run(c, true) // takes the second, and does not publish the time of the last
 		d.Run(c, false)
 		e.pool.Wake()

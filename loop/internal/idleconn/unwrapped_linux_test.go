@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"testing"
 	"time"
+	"weak"
 
 	"golang.org/x/sys/unix"
 
@@ -271,12 +272,14 @@ func TestAClosedLoopClosesNoUnwrappedConnection(t *testing.T) {
 	}})
 }
 
-func liveHeap() int64 {
+func countReachable(conns []weak.Pointer[net.TCPConn]) (n int) {
 	runtime.GC()
-	runtime.GC() // closed connections have had finalizers
-	var stats runtime.MemStats
-	runtime.ReadMemStats(&stats)
-	return int64(stats.HeapAlloc)
+	for _, c := range conns {
+		if c.Value() != nil {
+			n++
+		}
+	}
+	return n
 }
 
 // The connections are duplicates of one socket, which come and go faster than real ones can.
@@ -295,10 +298,12 @@ func TestMemoryFollowsTheOpenUnwrappedConnections(t *testing.T) {
 			l := newLoop(t, loop.WithBackend(backend))
 			ln := l.IdleListener(listenerFunc(func() net.Conn { return must(net.FileConn(file)) }), time.Hour, loop.Unwrapped())
 			var conns [open]*net.TCPConn
-			before, start := liveHeap(), time.Now()
+			var closed []weak.Pointer[net.TCPConn]
+			start := time.Now()
 			for i := range total {
 				if old := conns[i%open]; old != nil {
 					old.Close()
+					closed = append(closed, weak.Make(old))
 				}
 				conns[i%open] = must(ln.Accept()).(*net.TCPConn)
 			}
@@ -306,8 +311,8 @@ func TestMemoryFollowsTheOpenUnwrappedConnections(t *testing.T) {
 			if pending := l.Stats().Pending; pending < open || pending > 2*open {
 				t.Errorf("%d timeouts are pending for %d open connections", pending, open)
 			}
-			if grown := liveHeap() - before; grown > 1<<20 {
-				t.Errorf("the heap grew by %d bytes", grown)
+			if kept := countReachable(closed); kept > open {
+				t.Errorf("%d closed connections are kept for %d open ones", kept, open)
 			}
 			for _, c := range conns {
 				c.Close()

@@ -22,9 +22,10 @@ var (
 	ErrBusy = jobstate.ErrBusy
 )
 
-// Snooze, as the result of a [JobFunc] or of a durable handler, runs the same occurrence again after
-// d. It may be wrapped. The run has not failed, and spends no attempt of [Retry], though [Attempt]
-// counts the call. The job is busy meanwhile, but holds no worker. A d of zero or less means at once.
+// Snooze returns an error that asks for the same occurrence to run again after d. Return it, wrapped
+// or not, from a [JobFunc] or a durable handler. The run has not failed, and spends no attempt of
+// [Retry], though [Attempt] counts the call. The job is busy meanwhile, but holds no worker. A d of
+// zero or less means at once.
 func Snooze(d time.Duration) error { return &jobstate.SnoozeError{Wait: d} }
 
 // Permanent marks a job's failure as one that [Retry] does not try again. The schedule goes on. The

@@ -1,6 +1,7 @@
 package expiry
 
 import (
+	"errors"
 	"time"
 
 	"github.com/tickloop/tickloop/loop/internal/gotime"
@@ -47,7 +48,7 @@ func (m *Map[K, V]) GetOrSet(k K, v V, ttl time.Duration) (actual V, found bool)
 func (m *Map[K, V]) Add(k K, v V, ttl time.Duration, limit int) error {
 	for {
 		err := m.tryAdd(k, v, ttl, limit)
-		if err != ErrFull {
+		if !errors.Is(err, ErrFull) {
 			return err
 		}
 		if retry := m.makeRoom(limit); !retry {

@@ -1,6 +1,7 @@
 package expiry_test
 
 import (
+	"errors"
 	"maps"
 	"math"
 	"slices"
@@ -133,13 +134,13 @@ func TestAddFillsTheMapExactlyToItsLimit(t *testing.T) {
 				t.Fatalf("%d keys with a limit of %d", m.Len(), limit)
 			}
 			for key := range m.All() {
-				if err := m.Add(key, 0, time.Hour, limit); err != expiry.ErrExists {
+				if err := m.Add(key, 0, time.Hour, limit); !errors.Is(err, expiry.ErrExists) {
 					t.Errorf("Add of a live key to a full map = %v", err)
 				}
 				m.Delete(key)
 				break
 			}
-			if first, second := m.Add(-1, 0, time.Hour, limit), m.Add(-2, 0, time.Hour, limit); first != nil || second != expiry.ErrFull {
+			if first, second := m.Add(-1, 0, time.Hour, limit), m.Add(-2, 0, time.Hour, limit); first != nil || !errors.Is(second, expiry.ErrFull) {
 				t.Errorf("with room for one of %d keys, Add = %v and then %v", limit, first, second)
 			}
 		}
@@ -152,7 +153,7 @@ func TestAddCountsKeysThatSetStored(t *testing.T) {
 	for key := range keys {
 		m.Set(key, 0, time.Hour)
 	}
-	if full, free := m.Add(-1, 0, time.Hour, keys), m.Add(-1, 0, time.Hour, keys+keys/15); full != expiry.ErrFull || free != nil {
+	if full, free := m.Add(-1, 0, time.Hour, keys), m.Add(-1, 0, time.Hour, keys+keys/15); !errors.Is(full, expiry.ErrFull) || free != nil {
 		t.Errorf("Add at the limit = %v; a sixteenth below it = %v", full, free)
 	}
 }

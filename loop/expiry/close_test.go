@@ -2,6 +2,7 @@ package expiry_test
 
 import (
 	"context"
+	"errors"
 	"runtime"
 	"sync"
 	"sync/atomic"
@@ -28,7 +29,7 @@ func TestDrainYieldsEveryValueThatExpiredDoesNotGet(t *testing.T) {
 		synctest.Wait()
 		m.Set(1, keys, time.Hour) // sets an overdue value aside
 		first := m.Drain()
-		if err := m.Add(-1, 0, time.Hour, 0); err != expiry.ErrClosed || l.Stats().Pending != 0 {
+		if err := m.Add(-1, 0, time.Hour, 0); !errors.Is(err, expiry.ErrClosed) || l.Stats().Pending != 0 {
 			t.Errorf("before the loop over Drain, Add = %v and %d timers are pending", err, l.Stats().Pending)
 		}
 		for _, v := range first {

@@ -1,6 +1,7 @@
 package expiry_test
 
 import (
+	"errors"
 	"fmt"
 	"time"
 
@@ -30,7 +31,7 @@ func Example_rateLimiter() {
 
 	allow := func(client string) bool {
 		// Update has no limit, so Add decides whether there is room for a new client.
-		if requests.Add(client, 0, time.Minute, maxClients) == expiry.ErrFull {
+		if errors.Is(requests.Add(client, 0, time.Minute, maxClients), expiry.ErrFull) {
 			return false
 		}
 		return requests.Update(client, time.Minute, func(n int, _ bool) int { return n + 1 }) <= perMinute

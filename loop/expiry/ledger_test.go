@@ -2,6 +2,7 @@ package expiry_test
 
 import (
 	"context"
+	"errors"
 	"math/rand/v2"
 	"sync"
 	"sync/atomic"
@@ -180,7 +181,7 @@ func TestEachValueLeavesExactlyOnceWhileTheMapEnds(t *testing.T) {
 					if !c.dropsValues {
 						g.awaitAllLeft()
 					}
-					if err := g.m.Add(0, nil, time.Hour, 0); err != expiry.ErrClosed || g.m.Len() != 0 {
+					if err := g.m.Add(0, nil, time.Hour, 0); !errors.Is(err, expiry.ErrClosed) || g.m.Len() != 0 {
 						t.Fatalf("at the end, Add = %v and Len = %d", err, g.m.Len())
 					}
 					l.Close()

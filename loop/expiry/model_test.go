@@ -1,6 +1,7 @@
 package expiry_test
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"math"
@@ -132,8 +133,8 @@ func (m *model) add(actual *expiry.Map[int, int], key, value int, ttl time.Durat
 	}
 	err := actual.Add(key, value, ttl, limit)
 	mayRefuse := want == nil && limit != 0 && len(m.entries) >= limit-limit/16
-	if err != want && (err != expiry.ErrFull || !mayRefuse) {
-		return fmt.Errorf("Add with %d of %d keys = %v, want %v", len(m.entries), limit, err, want)
+	if !errors.Is(err, want) && (!errors.Is(err, expiry.ErrFull) || !mayRefuse) {
+		return fmt.Errorf("Add with %d of %d keys = %w, want %w", len(m.entries), limit, err, want)
 	}
 	if err == nil {
 		m.put(key, value, ttl)

@@ -2,6 +2,7 @@ package jobs
 
 import (
 	"context"
+	"errors"
 	"runtime/pprof"
 	"sync/atomic"
 	"time"
@@ -79,4 +80,4 @@ func (c *runContext) Value(key any) any {
 	return c.get().Value(key)
 }
 
-func (c *runContext) timedOut() bool { return c.Err() == context.DeadlineExceeded }
+func (c *runContext) timedOut() bool { return errors.Is(c.Err(), context.DeadlineExceeded) }

@@ -143,7 +143,7 @@ func (j *Job) stop(m *jobstate.Machine, reason error) {
 
 // stopKeepingName ends the job. If that had ended before, the first reason stands.
 func (j *Job) stopKeepingName(m *jobstate.Machine, reason error) {
-	if j.state.Phase == jobstate.Live && reason != jobstate.ErrFinished {
+	if j.state.Phase == jobstate.Live && reason != jobstate.ErrFinished { //nolint:errorlint // an error that wraps it says more, and is kept
 		j.needRare().reason = reason
 	}
 	m.Stop()

@@ -38,8 +38,6 @@ func napFor(start int64, d time.Duration) bool {
 }
 
 func park(start int64, d time.Duration) {
-	// Nothing says which timer ends a sleep, but while goroutines queue it is the runtime's.
-	busy := nap.Busy(gotime.Reading(start))
 	request, plan := new(Request), sleepTuner.Plan(d)
 	request.At(start, d-plan.Early+plan.Fallback)
 	// The runtime's timer must be due by the wake-up, so it gets only what is left of d.
@@ -49,7 +47,9 @@ func park(start int64, d time.Duration) {
 	if late < plan.Fallback {
 		request.Cancel()
 	}
-	sleepTuner.Woke(plan, late, busy)
+	// Nothing says which timer ended the sleep, but if goroutines queue it was the runtime's. Before
+	// the sleep is too soon to ask: a pacer has just handed its work to another goroutine.
+	sleepTuner.Woke(plan, late, nap.Busy(gotime.Reading(start+int64(d+late))))
 	for late < 0 { // seldom, and for no more than tuner.MaxEarly
 		late = Since(start) - d
 	}

@@ -1,6 +1,7 @@
 package wakeup
 
 import (
+	"runtime"
 	"testing"
 	"time"
 )
@@ -17,5 +18,28 @@ func TestSleepThatTheBudgetCannotPayForIsNoNap(t *testing.T) {
 		if napFor(start, d) {
 			t.Fatalf("a sleep of %v was a nap of %v", d, Since(start))
 		}
+	}
+}
+
+// In a process that is taken for busy, the wake-up is set late.
+func TestAPacerThatHandsOverItsWorkIsNotTakenForBusy(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	work := make(chan struct{})
+	defer close(work)
+	go func() {
+		for range work {
+		}
+	}()
+	const sleeps, d = 400, 200 * us
+	takenForBusy := 0
+	for range sleeps {
+		work <- struct{}{}
+		Sleep(d)
+		if sleepTuner.Plan(d).Fallback > 0 {
+			takenForBusy++
+		}
+	}
+	if takenForBusy > sleeps/2 {
+		t.Errorf("%d of %d sleeps were planned for a busy process", takenForBusy, sleeps)
 	}
 }

@@ -39,7 +39,7 @@ func TestAPacerThatHandsOverItsWorkIsNotTakenForBusy(t *testing.T) {
 			takenForBusy++
 		}
 	}
-	if takenForBusy > sleeps/2 {
+	if takenForBusy > sleeps/5 {
 		t.Errorf("%d of %d sleeps were planned for a busy process", takenForBusy, sleeps)
 	}
 }

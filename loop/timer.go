@@ -86,7 +86,11 @@ func (l *Loop) queueFor(opts []TimerOption) *engine.Queue {
 
 // Reset arms the timer to fire after d, and reports whether that replaced a pending arming.
 // It does not wait for a running callback. It panics on a zero Timer.
-func (t *Timer) Reset(d time.Duration) bool { return t.timer.Reset(d) }
+func (t *Timer) Reset(d time.Duration) bool {
+	reading := gotime.Read() // before t is touched, or reading the clock would wait for that cache miss
+	now := t.timer.Engine().At(reading)
+	return t.timer.Arm(engine.After(now, d), now)
+}
 
 // ResetAt is Reset(time.Until(when)), except that the zero time disarms, as on a net.Conn.
 func (t *Timer) ResetAt(when time.Time) bool {

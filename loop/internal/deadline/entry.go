@@ -33,7 +33,8 @@ func (e *Entry) When() int64 { return max(e.key, e.extended.Load()) }
 func (e *Entry) Stored() bool { return e.place != nowhere }
 
 // Extend tries to move a stored deadline later without the store. That works for an entry that
-// Store.Move has left in place, until its bucket is put in order. If it fails, use the store.
+// was moved in place or added out of order, until its bucket is put in order. If it fails, use
+// the store.
 func (e *Entry) Extend(when int64) bool {
 	extended := e.extended.Load()
 	return extended != 0 && extended <= when && e.extended.CompareAndSwap(extended, when)

@@ -98,6 +98,9 @@ func (s *Store) Add(e *Entry, when, now int64) {
 		return
 	}
 	s.insert(e, now)
+	if !s.recent.inOrder && !e.Lazy {
+		e.extended.Store(when) // the bucket will be sorted anyway, so Extend may work from the start
+	}
 }
 
 // Move gives a new deadline to e, which must be in s, and reports whether it was due.

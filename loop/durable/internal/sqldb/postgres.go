@@ -75,10 +75,7 @@ func (p postgres) begin(t *Tx, mode Mode) error {
 	return t.Exec(p.beginWrite)
 }
 
-func (postgres) commit(t *Tx, mode Mode) error {
-	if mode != Write {
-		return t.Exec("COMMIT")
-	}
+func (postgres) commit(t *Tx) error {
 	// A call that is repeated after ErrCommitUnknown may find its work done, though not yet on the
 	// standby. Only a commit that has written to the log waits for the standby, and a row lock does write.
 	if !t.lane.reserves() {

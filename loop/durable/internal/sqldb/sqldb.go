@@ -48,9 +48,9 @@ type skewedDriver interface{ ClockSkew() time.Duration }
 type dialect interface {
 	// inspect checks the database, and completes t.db. It is called once, by Open.
 	inspect(t *Tx) error
-	// begin starts a transaction, and commit ends it. If either fails, the caller rolls back.
+	// begin starts a transaction, and commit ends one that may write. If either fails, the caller rolls back.
 	begin(t *Tx, mode Mode) error
-	commit(t *Tx, mode Mode) error
+	commit(t *Tx) error
 	// join prepares a caller's transaction for our statements, and leave undoes that.
 	join(t *Tx) (leave func() error, err error)
 	// now reads the database's clock.

@@ -72,10 +72,7 @@ func (t *Tx) setPragma(name string, value int) error {
 }
 
 // commit waits for readers: outside WAL mode they keep a commit busy, which leaves the transaction open.
-func (sqlite) commit(t *Tx, mode Mode) error {
-	if mode != Write {
-		return t.Exec("COMMIT")
-	}
+func (sqlite) commit(t *Tx) error {
 	if !t.leasesRenewed.IsZero() {
 		if err := t.renewLeases(); err != nil {
 			return err
@@ -163,5 +160,5 @@ func (t *Tx) commitOnlyLeases() error {
 	t.ctx, cancel = context.WithTimeout(unbounded, t.db.config.Lease)
 	defer func() { t.ctx = unbounded }()
 	defer cancel()
-	return t.db.dialect.commit(t, Write)
+	return t.db.dialect.commit(t)
 }

@@ -71,9 +71,16 @@ func (db *DB) attempt(t *Tx, mode Mode, f func(*Tx) error) error {
 	if err := f(t); err != nil {
 		return err
 	}
-	err := db.dialect.commit(t, mode)
+	err := db.commit(t, mode)
 	committed = err == nil
 	return err
+}
+
+func (db *DB) commit(t *Tx, mode Mode) error {
+	if mode != Write {
+		return t.Exec("COMMIT") // nothing was changed, so a failure leaves nothing in doubt
+	}
+	return db.dialect.commit(t)
 }
 
 func (db *DB) diagnose(err error) (remedy, error) {
